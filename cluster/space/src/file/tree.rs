@@ -1,0 +1,140 @@
+//! The tree that YAML and JSON are both parsed into, in which every value knows its line.
+//!
+//! A YAML scalar stays text until its key says what it must be, so `no`, `007` and `1e3` are good ids.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use super::problems::{Line, Problem};
+use super::{json, yaml};
+
+/// The most bytes in a network file or a map.
+pub(super) const FILE_MAX_BYTES: usize = 256 << 20;
+/// The most values in one, counting an alias as all that it stands for.
+pub(super) const VALUES_MAX: usize = 20_000_000;
+/// The deepest nesting, which bounds the recursion of everything that walks a tree.
+pub(super) const DEPTH_MAX: usize = 64;
+
+/// Clones share their contents.
+#[derive(Clone)]
+pub(super) struct Node {
+    pub(super) line: Line,
+    pub(super) value: Value,
+    /// Whether it is YAML text with no quotes, which in a schema may stand for a number, true or false.
+    pub(super) is_bare: bool,
+    /// Whether it has no quotes and ends at a comment that does not look like one, as in `desk #4`.
+    pub(super) is_cut: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Value {
+    Null,
+    Bool(bool),
+    Number(serde_json::Number),
+    Text(Rc<str>),
+    List(Rc<[Node]>),
+    /// In the file's order, with any repeated keys.
+    Map(Rc<[Entry]>),
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) key: Rc<str>,
+    pub(super) line: Line,
+    pub(super) node: Node,
+}
+
+impl Node {
+    pub(super) fn new(line: Line, value: Value) -> Node {
+        Node { line, value, is_bare: false, is_cut: false }
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub(super) fn text(&self) -> Option<Cow<'_, str>> {
+        match &self.value {
+            Value::Text(text) => Some(Cow::Borrowed(text)),
+            Value::Bool(flag) => Some(flag.to_string().into()),
+            // Tables often store the code 12 as 12.0.
+            Value::Number(number) => Some(number.to_string().trim_end_matches(".0").to_string().into()),
+            Value::Null | Value::List(_) | Value::Map(_) => None,
+        }
+    }
+
+    pub(super) fn number(&self) -> Option<f64> {
+        match &self.value {
+            Value::Number(number) => number.as_f64(),
+            Value::Text(text) => parse_number(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn list(&self) -> Option<&[Node]> {
+        if let Value::List(items) = &self.value { Some(items) } else { None }
+    }
+
+    pub(super) fn entries(&self) -> Option<&[Entry]> {
+        if let Value::Map(entries) = &self.value { Some(entries) } else { None }
+    }
+
+    /// The value of a key, unless it is absent or null.
+    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+        let entry = self.entries()?.iter().find(|entry| &*entry.key == key)?;
+        Some(&entry.node).filter(|node| !node.is_null())
+    }
+
+    /// What this is, for a message that must not repeat the value itself.
+    pub(super) fn kind(&self) -> &'static str {
+        match self.value {
+            Value::Null => "nothing",
+            Value::Bool(_) => "true or false",
+            Value::Number(_) => "a number",
+            Value::Text(_) => "text",
+            Value::List(_) => "a list",
+            Value::Map(_) => "keys and values",
+        }
+    }
+}
+
+pub(super) fn parse_number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// Reads UTF-8, or UTF-16 in either byte order, with or without a byte order mark.
+pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+    if bytes.len() > FILE_MAX_BYTES {
+        return Err(Problem::new(None, format!("the file is over {} MiB", FILE_MAX_BYTES >> 20)));
+    }
+    let unmarked = match bytes {
+        [0, 1..=127, ..] => encoding_rs::UTF_16BE,
+        [1..=127, 0, ..] => encoding_rs::UTF_16LE,
+        _ => encoding_rs::UTF_8,
+    };
+    let (text, _, malformed) = unmarked.decode(bytes);
+    // The YAML parser takes a NUL for the end of the file, and would drop the rest in silence.
+    match text.find('\0').or_else(|| malformed.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten()) {
+        Some(at) => {
+            let line = text[..at].matches('\n').count() as Line + 1;
+            Err(Problem::new(line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
+        }
+        None => Ok(text),
+    }
+}
+
+/// Parses a network file. JSON is YAML too, but its own parser is several times quicker.
+pub(super) fn parse(text: &str) -> Result<Node, Problem> {
+    let text = text.trim_start_matches('\u{feff}');
+    if !text.trim_start().starts_with('{') {
+        return yaml::parse(text);
+    }
+    match json::parse(text).map(<[Node; 1]>::try_from) {
+        Ok(Ok([node])) => Ok(node),
+        Ok(Err(_)) => Err(Problem::new(None, "the file holds several documents; a network file holds one")),
+        // The parser that got further knows better what the file was meant to be.
+        Err(as_json) => {
+            yaml::parse(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Areas, network files and routing.
+//!
+//! [`load`] reads a network file and its maps into a [`Network`], which can be stored, compared and
+//! written back. An [`Atlas`] indexes one, and routes requests to its rooms. Nothing here does I/O
+//! or waits, and the same input always gives the same result.
+//!
+//! ```
+//! use wardroom_space::{Atlas, NoFiles, Place, Point, load};
+//!
+//! let file = "
+//! network: acme
+//! communities:
+//!   - id: west
+//!     area: {circle: {lon: 10, lat: 50, radius_m: 2000}}
+//!     rooms: [{id: repairs, topics: [brakes]}]
+//! ";
+//! let atlas = Atlas::new(load(file.as_bytes(), &NoFiles)?.network.into());
+//! let shortlist = atlas.shortlist(Place::Point(Point::new(10.01, 50.0)?), &|_| true)?;
+//! let route = shortlist.choose(shortlist.match_keywords("My brake squeaks"))?;
+//! assert_eq!(atlas.path(route.room), "acme/west/repairs");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod area;
+mod budget;
+mod captain;
+mod export;
+mod file;
+mod hours;
+mod ids;
+mod knowledge;
+mod lineage;
+mod model;
+mod network;
+mod point;
+mod route;
+mod schedule;
+mod schema;
+pub mod sheet;
+mod template;
+#[cfg(test)]
+mod testing;
+mod tool;
+mod workflow;
+
+pub use area::Area;
+pub use budget::{Budget, Per, Price};
+pub use export::{Action, Change};
+pub use file::{FileErrors, Files, Loaded, NoFiles, cases, load};
+pub use hours::{Diary, Holiday, Hours, Opening};
+pub use knowledge::{DOCUMENT_MAX_BYTES, DocumentFile, Documents, Listed, TITLE_MAX_BYTES};
+pub use lineage::Lineage;
+pub use model::*;
+pub use network::*;
+pub use point::{BadPoint, Point};
+pub use route::{Atlas, Found, Nearest, NoRoute, Place, Rank, Reason, RoomIx, Route, Search, Shortlist, TopicMatch};
+pub use schedule::{Level, Missed, Schedule, Timetable, Work};
+pub use schema::Schema;
+pub use template::{TemplatePart, template_parts};
+pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource, Webhook};
+pub use workflow::{Act, Datum, ForEach, Scope, ToolUse, Workflow, WorkflowStep, sleep_until};
