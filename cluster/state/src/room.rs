@@ -1,0 +1,96 @@
+//! A room's record: its placement, and how much work it has.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::chore::{BATCH, Chore};
+use crate::machine::{Fault, Tx};
+use crate::table::{Slot, Table, tail};
+use crate::{Among, Ending, NetworkId, NodeId, Order, PlaceNumber, Placement, Read, Refusal, RoomId, RunState, State};
+use crate::{Keeper, Shelf, StoreError, decode};
+
+/// A room that was never used has no record. A community has one only once it is removed.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Room {
+    pub(crate) placement: Option<Placement>,
+    pub(crate) removed: bool,
+    /// Its tasks that are finishing a step on an earlier host.
+    pub(crate) lingering: usize,
+    /// Its turns under way, and its tasks that have not ended.
+    pub(crate) unfinished: usize,
+    /// Where its queue starts; none if that is empty. Seeking here skips the tombstones of tasks already taken.
+    pub(crate) queue_head: Option<ByteBuf>,
+}
+
+fn slot(room: RoomId) -> Slot {
+    Slot::of(room.network, Table::Rooms).and(room.number.0.to_be_bytes())
+}
+
+impl<S: Read> State<S> {
+    pub(crate) fn room(&self, room: RoomId) -> Result<Room, StoreError> {
+        Ok(self.get(slot(room))?.unwrap_or_default())
+    }
+
+    /// How many of a room's tasks are finishing a step on an earlier host.
+    pub fn lingering_tasks(&self, room: RoomId) -> Result<usize, StoreError> {
+        Ok(self.room(room)?.lingering)
+    }
+
+    /// A network's rooms that have unfinished work.
+    pub fn busy_rooms(&self, network: NetworkId) -> Result<Vec<RoomId>, StoreError> {
+        let mut rooms = Vec::new();
+        for pair in self.scan(&Slot::of(network, Table::Rooms), None, Order::Ascending) {
+            let (key, value) = pair?;
+            if decode::<Room>(&value)?.unfinished > 0 {
+                rooms.push(RoomId { network, number: PlaceNumber(u32::from_be_bytes(tail(&key)?)) });
+            }
+        }
+        Ok(rooms)
+    }
+
+    /// Whether `node` has a ready task to take in a room, or is shown as holding a run there.
+    pub fn needs_actor(&self, id: RoomId, node: NodeId) -> Result<bool, StoreError> {
+        let room = self.room(id)?;
+        let has_queue = room.queue_head.is_some() && room.placement.is_some_and(|placement| placement.node == node);
+        Ok(has_queue || self.running(id)?.iter().any(|run| run.node == Some(node)))
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) fn live_room(&self, id: RoomId) -> Result<Room, Fault> {
+        let known = self.network(id.network)?.is_some_and(|network| id.number < network.next_place);
+        let room = self.room(id)?;
+        if known && !room.removed { Ok(room) } else { Err(Refusal::RoomRemoved.into()) }
+    }
+
+    pub(crate) fn save_room(&mut self, id: RoomId, room: &Room) {
+        self.put(slot(id), room);
+    }
+
+    pub(crate) fn remove_room(&mut self, id: RoomId) -> Result<(), Fault> {
+        let room = self.room(id)?;
+        self.chores.extend((room.unfinished > 0).then_some(Chore::EmptyRoom(id)));
+        let knows = self.has_documents(id.network, &Shelf::Room(id.number))?
+            || self.memories(id.network, &Keeper::Room(id.number), None).next().transpose()?.is_some();
+        self.chores.extend(knows.then_some(Chore::ClearPlace(id)));
+        if let Some(placement) = room.placement {
+            let mut roster = self.roster()?;
+            self.unlist(id, placement.node, &mut roster);
+            self.save_roster(roster);
+        }
+        self.save_room(id, &Room { placement: None, removed: true, ..room });
+        Ok(())
+    }
+
+    /// Cancels some of a removed room's work.
+    pub(crate) fn empty_room(&mut self, id: RoomId) -> Result<(), Fault> {
+        let mut runs = self.running(id)?;
+        for state in [RunState::Queued, RunState::Blocked, RunState::Waiting] {
+            for task in self.tasks(Among::Room(id), Some(state), None, Order::Ascending).take(BATCH) {
+                runs.push(task?);
+            }
+        }
+        self.chores.extend((!runs.is_empty()).then_some(Chore::EmptyRoom(id)));
+        runs.into_iter().try_for_each(|run| self.end(run, Ending::cancelled("its room was removed")))
+    }
+}

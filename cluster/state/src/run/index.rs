@@ -1,0 +1,141 @@
+//! The lists that a run stands in, which follow from its record and change in the same command.
+//!
+//! A room's queue is ordered by age, less a minute for each point of priority. So higher priority runs first, and yet a
+//! task that has waited long enough overtakes newer ones of any priority.
+
+use serde_bytes::ByteBuf;
+
+use super::{Part, part};
+use crate::chore::Chore;
+use crate::machine::{Fault, Tx};
+use crate::placement::lingering;
+use crate::table::{Slot, Table, tail};
+use crate::{Among, Card, Event, NodeId, Order, Pairs, Read, RoomId, Run, RunId, RunState, State, StoreError};
+
+const MS_PER_PRIORITY: i128 = 60_000;
+/// Stands for the state in the lists that hold tasks of every state.
+const ANY_STATE: u8 = 0;
+
+fn in_room(room: RoomId, table: Table) -> Slot {
+    Slot::of(room.network, table).and(room.number.0.to_be_bytes())
+}
+
+pub(crate) fn list(among: Among<'_>, state: Option<RunState>) -> Slot {
+    let list = match among {
+        Among::Network(network) => Slot::of(network, Table::TaskIndex).and([0]),
+        Among::Room(room) => Slot::of(room.network, Table::TaskIndex).and([1]).and(room.number.0.to_be_bytes()),
+        Among::Owner(network, owner) => owner.slot(Slot::of(network, Table::TaskIndex).and([2])),
+    };
+    list.and([state.map_or(ANY_STATE, |state| state as u8)])
+}
+
+fn numbered(list: Slot, run: &Run, card: &Card) -> Slot {
+    list.and(card.number.to_be_bytes()).and(run.id.0)
+}
+
+/// The run's place in its room's queue, if it is ready.
+fn queue_place(run: &Run) -> Option<Vec<u8>> {
+    let card = run.card.as_ref().filter(|card| run.state == RunState::Queued && card.paused_until.is_none())?;
+    let rank = i128::from(run.created.max(card.not_before.unwrap_or_default()).0)
+        - i128::from(card.priority) * MS_PER_PRIORITY
+        + i128::from(i64::MAX);
+    Some(numbered(Slot(Vec::new()).and(u64::try_from(rank).unwrap_or(u64::MAX).to_be_bytes()), run, card).0)
+}
+
+/// The earlier host on which the run is finishing, if it is.
+fn lingers_on(run: &Run) -> Option<NodeId> {
+    run.node.filter(|_| run.lingers && run.state == RunState::Running)
+}
+
+pub(super) fn entries(run: &Run) -> Vec<Slot> {
+    let mut slots = Vec::from_iter(lingers_on(run).map(|node| lingering(node).and(run.id.0)));
+    slots.extend((run.state == RunState::Running).then(|| in_room(run.room, Table::Running).and(run.id.0)));
+    slots.extend(queue_place(run).map(|place| in_room(run.room, Table::Queue).and(place)));
+    if let Some(card) = &run.card {
+        let network = run.room.network;
+        for among in [Among::Network(network), Among::Room(run.room), Among::Owner(network, &run.owner)] {
+            slots.extend([None, Some(run.state)].map(|state| numbered(list(among, state), run, card)));
+        }
+        slots.extend(
+            card.starved
+                .map(|(holder, needed)| numbered(holder.slot(Table::Starved).and(needed.to_be_bytes()), run, card)),
+        );
+    }
+    slots
+}
+
+impl<S: Read> State<S> {
+    /// Tasks by age, from beyond the card numbered `after`.
+    pub fn tasks(
+        &self,
+        among: Among<'_>,
+        state: Option<RunState>,
+        after: Option<u64>,
+        order: Order,
+    ) -> impl Iterator<Item = Result<Run, StoreError>> + use<'_, S> {
+        let beyond = if order == Order::Ascending { [u8::MAX; 20] } else { [0; 20] };
+        let after = after.map(|number| [&number.to_be_bytes()[..], &beyond].concat());
+        self.runs_in(self.scan(&list(among, state), after.as_deref(), order))
+    }
+
+    /// A room's ready tasks, the next to run first.
+    pub fn queue(
+        &self,
+        room: RoomId,
+    ) -> Result<impl Iterator<Item = Result<RunId, StoreError>> + use<'_, S>, StoreError> {
+        let head = self.room(room)?.queue_head;
+        let entries = head.map(|head| self.scan_from(&in_room(room, Table::Queue), &head));
+        Ok(entries.into_iter().flatten().map(|pair| Ok(RunId(tail(&pair?.0)?))))
+    }
+
+    pub(crate) fn running(&self, room: RoomId) -> Result<Vec<Run>, StoreError> {
+        self.runs_in(self.scan(&in_room(room, Table::Running), None, Order::Ascending)).collect()
+    }
+
+    /// The runs whose ids end these keys.
+    pub(crate) fn runs_in<'a>(
+        &'a self,
+        entries: Pairs<'a>,
+    ) -> impl Iterator<Item = Result<Run, StoreError>> + use<'a, S> {
+        entries.filter_map(|pair| pair.and_then(|(key, _)| self.run(RunId(tail(&key)?))).transpose())
+    }
+}
+
+impl Tx<'_> {
+    /// The one way to write a run's record.
+    pub(crate) fn save(&mut self, mut run: Run) -> Result<(), Fault> {
+        let old = self.run(run.id)?;
+        let (before, after) = (old.as_ref().map(entries).unwrap_or_default(), entries(&run));
+        let only_in = |these: &[Slot], those: &[Slot]| -> Vec<Slot> {
+            these.iter().filter(|slot| !those.iter().any(|other| other.0 == slot.0)).cloned().collect()
+        };
+        only_in(&before, &after).into_iter().for_each(|slot| self.delete(slot));
+        only_in(&after, &before).into_iter().for_each(|slot| self.mark(slot));
+
+        let open = [old.as_ref().is_some_and(|old| old.state.is_open()), run.state.is_open()];
+        let place = [old.as_ref().and_then(queue_place), queue_place(&run)];
+        let lingers =
+            [old.as_ref(), Some(&run)].map(|it| it.filter(|it| it.card.is_some()).and_then(lingers_on).is_some());
+        if open[0] != open[1] || place[0] != place[1] || lingers[0] != lingers[1] {
+            let mut room = self.room(run.room)?;
+            room.lingering = (room.lingering + usize::from(lingers[1])).saturating_sub(usize::from(lingers[0]));
+            room.unfinished = (room.unfinished + usize::from(open[1])).saturating_sub(usize::from(open[0]));
+            let queue = in_room(run.room, Table::Queue);
+            let from = room.queue_head.take().map(ByteBuf::into_vec).into_iter().chain(place[1].clone()).min();
+            if let Some((head, _)) = from.and_then(|from| self.scan_from(&queue, &from).next()).transpose()? {
+                room.queue_head = head.get(queue.0.len()..).map(ByteBuf::from);
+            }
+            self.save_room(run.room, &room);
+            // A task that stops lingering frees a place on the new host.
+            if place[1].is_some() || (lingers[0] && room.queue_head.is_some()) {
+                self.events.push(Event::Queued(run.room));
+                self.chores.extend(room.placement.is_none().then_some(Chore::Place(run.room)));
+            }
+        }
+        run.updated = self.now;
+        self.put(part(run.id, Part::Record), &run);
+        self.events.push(Event::Run(run.id));
+        self.effort += 1;
+        Ok(())
+    }
+}
