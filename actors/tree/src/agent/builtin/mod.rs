@@ -1,0 +1,151 @@
+//! The built-in tools. They reach nothing outside: each returns a change, which is committed together with its result.
+//! So none of them can happen twice, or half.
+
+mod artifacts;
+mod handover;
+mod recall;
+mod specs;
+mod tasks;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wardroom_state::{Ask, CallId, CallOutcome, Change, Refusal, Step, StoreError};
+
+pub(super) use self::specs::{BuiltIn, Setting};
+use super::call::{Moved, shown_bytes};
+use super::scene::Scene;
+use super::worker::{Stop, Worker};
+
+/// What a built-in tool does.
+enum Act {
+    /// It makes these changes, and tells the model this.
+    Commit(Vec<Change>, String),
+    /// It records this step in place of a result.
+    Record(Vec<Change>, Step),
+    Ask(Ask),
+}
+
+/// Why it does not.
+enum Fault {
+    Invalid(String),
+    Denied(String),
+    Stop(Stop),
+}
+
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        Self::Stop(error.into())
+    }
+}
+
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Fault> {
+    serde_json::from_value(arguments).map_err(|error| Fault::Invalid(format!("the arguments are not valid: {error}")))
+}
+
+/// As much of a long text as a model is shown at once, from the byte `offset`.
+fn page(scene: &Scene, text: &str, offset: Option<usize>) -> Act {
+    let start = text.floor_char_boundary(offset.unwrap_or(0));
+    let end = text.floor_char_boundary(start + shown_bytes(scene));
+    let more =
+        if end < text.len() { format!("\n[Of {} bytes. Go on with offset {end}.]", text.len()) } else { String::new() };
+    Act::Commit(Vec::new(), format!("{}{more}", &text[start..end]))
+}
+
+#[derive(Deserialize)]
+struct Question {
+    question: String,
+}
+
+#[derive(Deserialize)]
+struct Verdict {
+    accepted: bool,
+    #[serde(default)]
+    reason: String,
+}
+
+impl Worker<'_> {
+    pub(super) fn setting(&self, reviewing: bool) -> Setting {
+        let has_question = self.report.as_ref().is_some_and(|report| report.has_question);
+        Setting { reviewing, attended: self.ticket.is_some(), conversing: self.history.is_some(), has_question }
+    }
+
+    pub(super) async fn call_built_in(
+        &mut self,
+        scene: &Scene,
+        call: CallId,
+        tool: BuiltIn,
+        arguments: Value,
+    ) -> Result<Moved, Stop> {
+        let act = self.act(scene, call, tool, arguments).await;
+        self.carry_out(scene, call, act).await
+    }
+
+    pub(super) async fn call_workflow(
+        &mut self,
+        scene: &Scene,
+        call: CallId,
+        name: &str,
+        input: Value,
+    ) -> Result<Moved, Stop> {
+        let act = self.run_workflow(scene, call, name, input);
+        self.carry_out(scene, call, act).await
+    }
+
+    async fn carry_out(&mut self, scene: &Scene, call: CallId, act: Result<Act, Fault>) -> Result<Moved, Stop> {
+        let (outcome, content) = match act {
+            Ok(Act::Ask(ask)) => return Ok(Moved::Ask(ask)),
+            Ok(Act::Commit(changes, content)) => {
+                match self.attempt(Step::Result { call, outcome: CallOutcome::Ok, content }, changes).await? {
+                    Ok(()) => {
+                        self.announce(call, Some(CallOutcome::Ok));
+                        return Ok(Moved::On);
+                    }
+                    Err(refusal) => refused(&refusal),
+                }
+            }
+            Ok(Act::Record(changes, step)) => match self.attempt(step, changes).await? {
+                Ok(()) => return Ok(Moved::On),
+                Err(refusal) => refused(&refusal),
+            },
+            Err(Fault::Invalid(reason)) => (CallOutcome::Failed, reason),
+            Err(Fault::Denied(reason)) => (CallOutcome::Denied, reason),
+            Err(Fault::Stop(stop)) => return Err(stop),
+        };
+        self.finish_call(scene, call, outcome, content).await.map(|()| Moved::On)
+    }
+
+    async fn act(&self, scene: &Scene, call: CallId, tool: BuiltIn, arguments: Value) -> Result<Act, Fault> {
+        match tool {
+            BuiltIn::CreateTasks => self.create_tasks(scene, parse(arguments)?),
+            BuiltIn::Delegate => self.delegate(scene, call, parse(arguments)?),
+            BuiltIn::ListTasks => self.list_tasks(scene, parse(arguments)?),
+            BuiltIn::ReadTask => self.read_task(scene, parse(arguments)?),
+            BuiltIn::UpdateTask => self.update_task(scene, parse(arguments)?),
+            BuiltIn::CancelTask => self.cancel_task(scene, parse(arguments)?),
+            BuiltIn::AnswerQuestion => self.answer_question(scene, parse(arguments)?),
+            BuiltIn::SaveArtifact => self.save_artifact(parse(arguments)?).await,
+            BuiltIn::ReadArtifact => self.read_artifact(scene, parse(arguments)?),
+            BuiltIn::Remember => self.remember(scene, parse(arguments)?),
+            BuiltIn::Forget => self.forget(scene, parse(arguments)?),
+            BuiltIn::SearchKnowledge => self.search_knowledge(scene, parse(arguments)?).await,
+            BuiltIn::Transfer => self.transfer(scene, parse(arguments)?),
+            BuiltIn::CallStaff => Ok(self.call_staff(scene, parse(arguments)?)),
+            BuiltIn::AskPerson => match parse(arguments)? {
+                Question { question } if question.trim().is_empty() => {
+                    Err(Fault::Invalid("`question` is empty".into()))
+                }
+                Question { question } => Ok(Act::Ask(Ask::Question { call, question })),
+            },
+            BuiltIn::Verdict => {
+                let Verdict { accepted, reason } = parse(arguments)?;
+                Ok(Act::Record(Vec::new(), Step::Verdict { accepted, reason }))
+            }
+        }
+    }
+}
+
+fn refused(refusal: &Refusal) -> (CallOutcome, String) {
+    let denied = matches!(refusal, Refusal::KeyRevoked | Refusal::TooMany { .. });
+    (if denied { CallOutcome::Denied } else { CallOutcome::Failed }, format!("{refusal}. Nothing was changed."))
+}

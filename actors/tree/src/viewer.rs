@@ -1,0 +1,66 @@
+//! What a key may see. The gateway and the built-in tools ask the same questions, so an agent sees no more than the
+//! person that it works for.
+
+use wardroom_raft::View;
+use wardroom_space::RoomIx;
+use wardroom_state::{Conversation, Grant, KeyId, NetworkId, Owner, Role, RoomId, Scope, StoreError};
+
+use crate::Layout;
+
+/// A key, and the end user that it acts for, if it named one.
+#[derive(Clone, Debug)]
+pub struct Viewer {
+    /// The key.
+    pub key: KeyId,
+    /// What it may do.
+    pub grant: Grant,
+    /// The end user.
+    pub user: Option<String>,
+}
+
+impl Viewer {
+    /// Whether the key manages the whole network.
+    pub fn administers(&self, network: NetworkId) -> bool {
+        self.grant.role >= Role::Admin && self.grant.scope.covers(Scope::Network(network))
+    }
+
+    /// Whether the room lies in the key's scope and admits its audience.
+    pub fn may_enter(&self, layout: &Layout, room: RoomIx) -> bool {
+        self.grant.may_enter(layout.room_scope(room), &layout.atlas().room(room).audience)
+    }
+
+    /// Who owns what this viewer makes.
+    pub fn owner(&self) -> Owner {
+        self.user.clone().map_or(Owner::Key(self.key), Owner::User)
+    }
+
+    /// The one owner whose records this viewer is confined to, if it is.
+    pub fn confined_to(&self) -> Option<Owner> {
+        (self.user.is_some() || self.grant.role == Role::Guest).then(|| self.owner())
+    }
+
+    /// Whether a conversation, task or event of `owner` in `room`, which `key` began, is in sight.
+    pub fn may_see(&self, layout: &Layout, room: RoomId, owner: &Owner, key: KeyId) -> bool {
+        let place = match layout.find_room(room.number) {
+            Some(room) => self.may_enter(layout, room),
+            // A removed room's audience went with it, so what was done there is left to its key and the admins.
+            None => key == self.key || self.administers(layout.id()),
+        };
+        place && room.network == layout.id() && self.confined_to().is_none_or(|own| own == *owner)
+    }
+}
+
+/// Whether a conversation's owner could follow it to a room.
+pub fn owner_may_enter(
+    view: &View,
+    layout: &Layout,
+    conversation: &Conversation,
+    room: RoomIx,
+) -> Result<bool, StoreError> {
+    let audience = &layout.atlas().room(room).audience;
+    Ok(match view.standing(conversation.key)? {
+        Some(grant) => grant.may_enter(layout.room_scope(room), audience),
+        // A backend's key may have been replaced while its customer goes on.
+        None => conversation.owner.user().is_some() && audience.is_empty(),
+    })
+}
