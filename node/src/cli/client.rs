@@ -1,0 +1,292 @@
+//! The commands' way to a node.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde_json::{Value, json};
+use wardroom_models::{SseDecoder, http_client};
+
+use super::output::{each, text, warn};
+use crate::host::{local, secret};
+
+/// The most items that the node gives in one page.
+const PAGE_ITEMS_MAX: usize = 1000;
+const PAUSE_FIRST: Duration = Duration::from_millis(200);
+const PAUSE_MAX: Duration = Duration::from_secs(5);
+
+/// A query string. A parameter with no value is left out.
+pub(super) type Query<'a> = [(&'a str, Option<&'a str>)];
+
+/// Part of a list.
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) items: Vec<Value>,
+    /// Whether the list may go on.
+    pub(super) more: bool,
+    /// The cursor of what follows, unless several lists were merged.
+    pub(super) next: Option<String>,
+}
+
+impl Page {
+    pub(super) fn json(&self) -> Value {
+        json!({ "items": self.items, "next": self.next })
+    }
+}
+
+pub(super) struct Client {
+    http: reqwest::Client,
+    pub(super) url: Url,
+    key: String,
+    /// Whether the node is a demo, whose data is deleted when it stops.
+    pub(super) is_demo: bool,
+}
+
+impl Client {
+    /// The node that the environment names, else the local one.
+    pub(super) fn from_env() -> anyhow::Result<Self> {
+        let (data, local_url) = local::find();
+        let client = Self::named_or(data.as_deref(), &local_url)?;
+        let mut demos = data.into_iter().filter(|data| local::is_demo(data)).chain(local::running_demo());
+        let is_demo = demos.any(|data| parse_url(&local::url_of(&data)).is_ok_and(|url| url == client.url));
+        Ok(Self { is_demo, ..client })
+    }
+
+    fn named_or(data: Option<&Path>, local_url: &str) -> anyhow::Result<Self> {
+        let named = std::env::var("WARDROOM_URL").ok().filter(|url| !url.is_empty());
+        let url = parse_url(named.as_deref().unwrap_or(local_url))?;
+        if let Some(key) = secret::from_env("WARDROOM_KEY")? {
+            return Self::new(url.as_str(), key);
+        }
+        // The local node's key is never sent anywhere else.
+        ensure!(url == parse_url(local_url)?, "set WARDROOM_KEY to a key for the node at {url}");
+        let key = match secret::from_env(secret::ROOT_KEY_VARIABLE)? {
+            Some(key) => Some(key),
+            None => data.map(secret::saved_root_key).transpose()?.flatten(),
+        };
+        let key =
+            key.context("found no local node; start one with `wardroom up`, or set WARDROOM_URL and WARDROOM_KEY")?;
+        Self::new(url.as_str(), key)
+    }
+
+    pub(super) fn new(url: &str, key: String) -> anyhow::Result<Self> {
+        let url = parse_url(url)?;
+        ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "the key has a space or a character that no key has");
+        let mut http = http_client().redirect(reqwest::redirect::Policy::none());
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            http = http.no_proxy();
+        }
+        Ok(Self { http: http.build()?, url, key, is_demo: false })
+    }
+
+    /// A request to `/v1/` and then `segments`.
+    pub(super) fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push("v1").extend(segments);
+        }
+        self.http.request(method, url).bearer_auth(&self.key)
+    }
+
+    /// Sends a request, and turns a refusal into an error that gives its detail.
+    pub(super) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = request.send().await.map_err(|error| {
+            let advice = if error.is_connect() { "; is it running? `wardroom up` starts one" } else { "" };
+            Lost(format!("cannot reach the node at {}: {}{advice}", self.url, anyhow::Error::from(error).root_cause()))
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0));
+        let problem = response.json::<Value>().await.unwrap_or_default();
+        Err(match Refusal::of(&problem) {
+            Some(refusal) => Refusal { retry_after, ..refusal }.into(),
+            // A proxy answers so while the node behind it restarts, or to slow its clients down.
+            None if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+                Lost(format!("{} answered {status}", self.url)).into()
+            }
+            None => anyhow!("{} answered {status}; is it a Wardroom node?", self.url),
+        })
+    }
+
+    pub(super) async fn json(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        let reply = self.send(request).await?.bytes().await;
+        let reply = reply.map_err(|_| Lost(format!("the reply of {} was cut off", self.url)))?;
+        serde_json::from_slice(&reply)
+            .with_context(|| format!("cannot read the reply of {}; is it a Wardroom node?", self.url))
+    }
+
+    /// One page of a list. It may be short, or empty, and still not be the last.
+    pub(super) async fn page(
+        &self,
+        segments: &[&str],
+        query: &Query<'_>,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> anyhow::Result<Page> {
+        let request = self.request(Method::GET, segments).query(query).query(&[("cursor", cursor)]);
+        let page = self.json(request.query(&[("limit", limit.min(PAGE_ITEMS_MAX))])).await?;
+        let next = page["next"].as_str().map(str::to_owned);
+        Ok(Page { items: each(&page, "items").cloned().collect(), more: next.is_some(), next })
+    }
+
+    /// The first `limit` items of a list.
+    pub(super) async fn first(&self, segments: &[&str], query: &Query<'_>, limit: usize) -> anyhow::Result<Page> {
+        let mut all = self.page(segments, query, None, limit).await?;
+        while all.more && all.items.len() < limit {
+            let page = self.page(segments, query, all.next.as_deref(), limit - all.items.len()).await?;
+            all.items.extend(page.items);
+            (all.more, all.next) = (page.more, page.next);
+        }
+        Ok(all)
+    }
+
+    /// Every item of a list.
+    pub(super) async fn items(&self, segments: &[&str]) -> anyhow::Result<Vec<Value>> {
+        Ok(self.first(segments, &[], usize::MAX).await?.items)
+    }
+
+    /// The ids of the networks in reach that have a file.
+    pub(super) async fn networks(&self) -> anyhow::Result<Vec<String>> {
+        let networks = self.items(&["networks"]).await?;
+        Ok(networks.iter().filter(|it| it["version"] != 0).map(|it| text(it, "id").to_owned()).collect())
+    }
+
+    /// The path that is given, or else that of every network in reach.
+    pub(super) async fn paths(&self, given: Option<String>) -> anyhow::Result<Vec<String>> {
+        match given {
+            Some(path) => Ok(vec![path]),
+            None => self.networks().await,
+        }
+    }
+
+    /// The network that is named, else that of `path`, else the only one.
+    pub(super) async fn network(&self, named: Option<String>, path: Option<&str>) -> anyhow::Result<String> {
+        let of_path = || path?.split('/').find(|segment| !segment.is_empty()).map(str::to_owned);
+        match &self.paths(named.or_else(of_path)).await?[..] {
+            [only] => Ok(only.clone()),
+            [] => bail!("there is no network yet; write one with `wardroom init`, then `wardroom apply` it"),
+            several => bail!("there are several networks, so name one: {}", several.join(", ")),
+        }
+    }
+
+    /// Streams one turn of chat to `on_event`, and returns the whole reply.
+    pub(super) async fn chat(&self, mut body: Value, mut on_event: impl FnMut(&str, &Value)) -> anyhow::Result<Value> {
+        const CUT_OFF: &str = "the connection to the node was lost before the reply was complete";
+        body["stream"] = true.into();
+        let mut response = self.send(self.request(Method::POST, &["chat"]).json(&body)).await?;
+        let mut decoder = SseDecoder::new();
+        while let Some(bytes) = response.chunk().await.ok().context(CUT_OFF)? {
+            for event in decoder.push(&bytes)? {
+                let data = serde_json::from_str(&event.data)?;
+                match event.event.as_str() {
+                    "done" => return Ok(data),
+                    "error" => return Err(refusal(&data).unwrap_or_else(|| anyhow!("the turn failed"))),
+                    name => on_event(name, &data),
+                }
+            }
+        }
+        bail!(CUT_OFF)
+    }
+}
+
+/// The node's answer that it will not do something.
+#[derive(Debug)]
+struct Refusal {
+    status: Option<u64>,
+    code: String,
+    detail: String,
+    retry_after: Duration,
+}
+
+impl Refusal {
+    fn of(problem: &Value) -> Option<Self> {
+        let (code, detail) = (problem["code"].as_str()?.to_owned(), problem["detail"].as_str()?.to_owned());
+        Some(Self { status: problem["status"].as_u64(), code, detail, retry_after: Duration::ZERO })
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} [{}]", self.detail, self.code)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+pub(super) fn refusal(problem: &Value) -> Option<anyhow::Error> {
+    Refusal::of(problem).map(Into::into)
+}
+
+/// The code of an error that is the node's refusal.
+pub(super) fn code(error: &anyhow::Error) -> Option<&str> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.code.as_str())
+}
+
+/// The HTTP status of an error that is the node's refusal.
+pub(super) fn status(error: &anyhow::Error) -> Option<u64> {
+    error.downcast_ref::<Refusal>()?.status
+}
+
+/// How long the node asks to be left alone, if the same request may well succeed later.
+pub(super) fn passing(error: &anyhow::Error) -> Option<Duration> {
+    match error.downcast_ref::<Refusal>() {
+        Some(refusal) => matches!(refusal.status, Some(408 | 429 | 500..)).then_some(refusal.retry_after),
+        None => error.is::<Lost>().then_some(Duration::ZERO),
+    }
+}
+
+/// The node could not be reached, or its reply did not arrive whole.
+#[derive(Debug)]
+pub(super) struct Lost(pub(super) String);
+
+impl fmt::Display for Lost {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Lost {}
+
+/// Lets a command that follows something outlast a restart of the node. It tries until the person stops it.
+#[derive(Default)]
+pub(super) struct Reconnect {
+    /// A node that was never reached is more likely the wrong one than a restarting one.
+    was_reached: bool,
+    /// The last pause, while the node is out of reach.
+    pause: Option<Duration>,
+}
+
+impl Reconnect {
+    /// Records that the node answered, and returns whether it had been out of reach.
+    pub(super) fn reached(&mut self) -> bool {
+        self.was_reached = true;
+        self.pause.take().is_some()
+    }
+
+    /// Waits before the next try, or gives the error back if trying again cannot mend it.
+    pub(super) async fn pause(&mut self, error: anyhow::Error) -> anyhow::Result<()> {
+        let passing = error.is::<Lost>() || error.downcast_ref::<Refusal>().is_some_and(|it| it.status == Some(503));
+        if !passing || !self.was_reached {
+            return Err(error);
+        }
+        if self.pause.is_none() {
+            warn(&format!("{error:#}. Trying again until the node answers."));
+        }
+        let pause = self.pause.map_or(PAUSE_FIRST, |last| (last * 2).min(PAUSE_MAX));
+        tokio::time::sleep(*self.pause.insert(pause)).await;
+        Ok(())
+    }
+}
+
+fn parse_url(text: &str) -> anyhow::Result<Url> {
+    let text = text.trim();
+    let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") }).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
+        .with_context(|| format!("WARDROOM_URL is `{text}`; it should look like http://{}", local::DEFAULT_ADDRESS))
+}

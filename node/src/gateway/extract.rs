@@ -1,0 +1,222 @@
+//! Reads requests. Whatever is wrong with one becomes a [`Problem`] that names the part at fault.
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use bytes::{Bytes, BytesMut};
+use data_encoding::HEXLOWER;
+use futures::StreamExt;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wardroom_state::Once;
+
+use super::admission::{JSON_BODIES, Pool, Share};
+use crate::service::{Caller, Paging, Problem, Service};
+
+const JSON_BYTES_MAX: usize = 1 << 20;
+/// How much more of an oversized body is read and thrown away, so that its sender gets to see the refusal.
+const DRAIN_BYTES_MAX: usize = 32 << 20;
+const BODY_SILENCE_MAX: Duration = Duration::from_secs(30);
+const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
+const IDEMPOTENCY_KEY_BYTES_MAX: usize = 512;
+
+fn malformed(detail: impl std::fmt::Display) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "malformed_request", detail)
+}
+
+impl FromRequestParts<Arc<Service>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        service.authenticate(bearer.map(|(_, secret)| secret.trim())).await
+    }
+}
+
+/// The W3C trace id that the caller sent, or a new one.
+#[derive(Clone)]
+pub(super) struct TraceId(pub(super) String);
+
+impl TraceId {
+    pub(super) fn of(headers: &HeaderMap) -> Self {
+        let sent = headers.get("traceparent").and_then(|value| value.to_str().ok()?.split('-').nth(1));
+        let valid = |id: &&str| HEXLOWER.decode(id.as_bytes()).is_ok_and(|id| id.len() == 16 && id != [0; 16]);
+        Self(sent.filter(valid).map_or_else(|| HEXLOWER.encode(&wardroom_raft::random::<16>()), str::to_owned))
+    }
+}
+
+/// The variable part of a route's path, or its parts.
+pub(super) struct Segment<T = String>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        Path::from_request_parts(parts, state).await.map(|Path(text)| Self(text)).map_err(malformed)
+    }
+}
+
+/// A query string. A handler takes the parameters that it knows and then calls `finish`, so that a misspelt one, such
+/// as `dryrun`, is refused and not ignored.
+pub(super) struct Params {
+    pairs: Vec<(String, String)>,
+    known: Vec<&'static str>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Params {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Query::try_from_uri(&parts.uri).map(|Query(pairs)| Self { pairs, known: Vec::new() }).map_err(malformed)
+    }
+}
+
+impl Params {
+    /// A parameter as it was sent, even if empty.
+    pub(super) fn raw(&mut self, name: &'static str) -> Option<String> {
+        self.known.push(name);
+        self.pairs.iter().position(|(key, _)| key == name).map(|at| self.pairs.remove(at).1)
+    }
+
+    pub(super) fn text(&mut self, name: &'static str) -> Option<String> {
+        self.raw(name).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn number<T: FromStr>(&mut self, name: &'static str) -> Result<Option<T>, Problem> {
+        let wrong =
+            |text: &str| Problem::invalid(format!("`{name}` is `{text}`, which is not a number that it can take"));
+        self.text(name).map(|text| text.trim().parse().map_err(|_| wrong(&text))).transpose()
+    }
+
+    pub(super) fn flag(&mut self, name: &'static str) -> Result<bool, Problem> {
+        match self.raw(name).as_deref() {
+            Some("" | "true" | "1") => Ok(true),
+            None | Some("false" | "0") => Ok(false),
+            Some(_) => Err(Problem::invalid(format!("`{name}` must be true or false"))),
+        }
+    }
+
+    pub(super) fn paging(&mut self) -> Result<Paging, Problem> {
+        Ok(Paging { limit: self.number("limit")?, cursor: self.text("cursor") })
+    }
+
+    /// How long the caller will wait: `30s`, `2m`, or a number of seconds.
+    pub(super) fn wait(&mut self) -> Result<Duration, Problem> {
+        let Some(text) = self.text("wait") else { return Ok(Duration::ZERO) };
+        let seconds = text.parse().ok().or_else(|| Some(text.parse::<jiff::SignedDuration>().ok()?.as_secs_f64()));
+        let wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Ok(wait.ok_or_else(|| Problem::invalid("`wait` must be a duration such as 30s"))?.min(WAIT_MAX))
+    }
+
+    /// Takes `user` as the last parameter, and narrows the caller to it.
+    pub(super) fn acting(mut self, caller: Caller) -> Result<Caller, Problem> {
+        let user = self.raw("user");
+        self.finish()?;
+        caller.acting_for(user)
+    }
+
+    pub(super) fn finish(self) -> Result<(), Problem> {
+        let Some((name, _)) = self.pairs.first() else { return Ok(()) };
+        Err(Problem::invalid(match self.known.contains(&name.as_str()) {
+            true => format!("the parameter `{name}` is given twice"),
+            false if self.known.is_empty() => format!("unknown parameter `{name}`; this route takes none"),
+            false => format!("unknown parameter `{name}`; this route takes: {}", self.known.join(", ")),
+        }))
+    }
+}
+
+/// The query string of a route that takes none.
+pub(super) struct NoParams;
+
+impl<S: Send + Sync> FromRequestParts<S> for NoParams {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        Params::from_request_parts(parts, state).await?.finish().map(|()| Self)
+    }
+}
+
+/// Reads a body of at most `limit` bytes. They count against `pool` for as long as the share is kept.
+pub(super) async fn read_body(
+    body: axum::body::Body,
+    limit: usize,
+    pool: &'static Pool,
+) -> Result<(Bytes, Share), Problem> {
+    let (mut chunks, mut bytes, mut received) = (body.into_data_stream(), BytesMut::new(), 0);
+    let mut share = Some(Share::default());
+    let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body stopped arriving");
+    while received <= limit + DRAIN_BYTES_MAX
+        && let Some(chunk) = tokio::time::timeout(BODY_SILENCE_MAX, chunks.next()).await.map_err(stalled)?
+    {
+        let chunk = chunk.map_err(|error| malformed(format!("the body was cut off: {error}")))?;
+        received += chunk.len();
+        share = share.filter(|_| received <= limit).and_then(|share| share.grow(pool, chunk.len()));
+        match share {
+            Some(_) => bytes.extend_from_slice(&chunk),
+            None => bytes = BytesMut::new(),
+        }
+    }
+    if received > limit {
+        let detail = format!("the body is larger than the {} MiB that this route takes", limit >> 20);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
+    }
+    Ok((bytes.freeze(), share.ok_or_else(|| Problem::overloaded("this node holds too many requests' bodies"))?))
+}
+
+/// Reads a body and throws it away, so that its sender gets to see the refusal.
+pub(super) async fn drain(body: axum::body::Body) {
+    drop(read_body(body, 0, &JSON_BODIES).await);
+}
+
+/// A JSON body, or none for an empty object, with the request's idempotency key.
+pub(super) struct Body<T> {
+    pub(super) value: T,
+    /// The route, the idempotency key, and the body with its keys sorted.
+    repeat: Option<(String, Vec<u8>, String)>,
+    _share: Share,
+}
+
+impl<T> Body<T> {
+    pub(super) fn once(&self, caller: &Caller) -> Option<Once> {
+        self.repeat.as_ref().map(|(route, key, body)| Once::new(caller.key, route, key, body.as_bytes()))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Self::read(request, JSON_BYTES_MAX, &JSON_BODIES).await
+    }
+}
+
+impl<T: DeserializeOwned> Body<T> {
+    pub(super) async fn read(request: Request, limit: usize, pool: &'static Pool) -> Result<Self, Problem> {
+        let (parts, body) = request.into_parts();
+        let (bytes, _share) = read_body(body, limit, pool).await?;
+        let bytes = if bytes.is_empty() { b"{}" } else { bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes) };
+        let mut json: Value =
+            serde_json::from_slice(bytes).map_err(|error| malformed(format!("the body is not JSON: {error}")))?;
+        if !json.is_object() {
+            return Err(Problem::invalid("the body must be a JSON object"));
+        }
+        let repeat = match parts.headers.get("idempotency-key").map(|key| key.as_bytes()) {
+            None => None,
+            Some(key) if (1..=IDEMPOTENCY_KEY_BYTES_MAX).contains(&key.len()) => {
+                json.sort_all_objects();
+                Some((parts.uri.path().to_owned(), key.to_vec(), json.to_string()))
+            }
+            Some(_) => {
+                return Err(malformed(format!("Idempotency-Key must be 1 to {IDEMPOTENCY_KEY_BYTES_MAX} bytes")));
+            }
+        };
+        let value = serde_path_to_error::deserialize(json).map_err(Problem::invalid)?;
+        Ok(Self { value, repeat, _share })
+    }
+}

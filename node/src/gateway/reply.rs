@@ -1,0 +1,34 @@
+//! The forms of reply other than plain JSON: problems, and streams of events.
+
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::sse::{Event, KeepAlive};
+use axum::response::{IntoResponse, Response, Sse};
+use futures::Stream;
+use serde_json::{Value, json};
+
+use crate::service::Problem;
+
+pub(super) fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
+    // The header stops nginx from holding the pieces back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new())).into_response()
+}
+
+pub(super) fn problem_json(problem: &Problem) -> Value {
+    let Problem { status, code, detail, .. } = problem;
+    json!({ "title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail })
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let body = problem_json(&self).to_string();
+        let mut response = (self.status, [(CONTENT_TYPE, "application/problem+json")], body).into_response();
+        if let Some(wait) = self.retry_after {
+            response.headers_mut().insert(RETRY_AFTER, wait.as_secs().max(1).into());
+        }
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}

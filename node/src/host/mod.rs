@@ -1,0 +1,186 @@
+//! A node as a process: its start, its secrets, its models and its end.
+
+pub(crate) mod local;
+mod models;
+pub(crate) mod secret;
+
+use std::io::IsTerminal;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use axum::serve::ListenerExt;
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use tracing_subscriber::EnvFilter;
+use wardroom_models::ModelStore;
+use wardroom_raft::{Folder, Replica, Settings};
+use wardroom_state::Bug;
+use wardroom_tools::Toolbox;
+use wardroom_tree::{Limits, Tree};
+
+use self::models::NodeModels;
+use self::secret::NodeSecrets;
+use crate::gateway;
+use crate::service::Service;
+
+/// How long replies that are on their way may take, when the node has to exit.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long requests and steps under way may take to finish after a signal. Kubernetes kills a pod after 30 s.
+pub(crate) const GRACE: Duration = Duration::from_secs(20);
+/// The most requests that a node has open, unless it is told otherwise.
+pub(crate) const REQUESTS_MAX: usize = 20_000;
+
+/// Sends the log to standard error. `WARDROOM_LOG` overrides `level`.
+pub(crate) fn log_to_stderr(level: &str) {
+    let level = std::env::var("WARDROOM_LOG").ok().filter(|set| !set.is_empty()).unwrap_or_else(|| level.to_owned());
+    let filter = EnvFilter::builder()
+        .parse_lossy(format!("openraft=off,fjall=warn,lsm_tree=warn,rmcp=off,tantivy=error,sled=error,{level}"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    log.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
+}
+
+pub(crate) async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    listener.with_context(|| format!("cannot listen on {address} (choose another with --listen HOST:PORT)"))
+}
+
+/// Lets the fault test show that it finds bugs.
+pub(crate) fn plant_bug() {
+    match std::env::var("WARDROOM_PLANT").as_deref() {
+        Ok("no-fence") if cfg!(debug_assertions) => Bug::NoFence.plant(),
+        Ok("early-ack") if cfg!(debug_assertions) => Bug::EarlyAck.plant(),
+        _ => {}
+    }
+}
+
+/// How a node is started.
+pub(crate) struct Options {
+    pub(crate) settings: Settings,
+    pub(crate) store: ModelStore,
+    pub(crate) limits: Limits,
+    pub(crate) requests_max: usize,
+}
+
+/// A node that is serving.
+pub(crate) struct Node {
+    /// Where a client on this machine reaches it.
+    pub(crate) url: String,
+    pub(crate) root_key: secret::RootKey,
+    service: Arc<Service>,
+    server: JoinHandle<std::io::Result<()>>,
+}
+
+impl Node {
+    pub(crate) async fn start(data: &Path, listener: TcpListener, options: Options) -> anyhow::Result<Self> {
+        let Options { settings, store, limits, requests_max } = options;
+        let folder = Folder::open(data)?;
+        let root_key = secret::RootKey::load(data)?;
+        let root_key_hash = Sha256::digest(&root_key.secret).into();
+        let replica = Replica::start(folder, Settings { root_key_hash, ..settings }).await?;
+        let models = Arc::new(NodeModels::new(store));
+        let topics = models.topic_matcher();
+        let tools = Arc::new(Toolbox::new(Arc::new(NodeSecrets)));
+        let tree = Tree::start(replica.clone(), data.join("index"), models, tools, limits).await?;
+        let service = Arc::new(Service::new(replica, tree, topics, root_key_hash));
+        service.answer_peers();
+
+        let url = format!("http://{}", reachable(listener.local_addr()?));
+        local::record_url(data, &url)?;
+        // Without this, each small piece of a streamed reply would wait for the last one's acknowledgement.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        tokio::spawn(Arc::clone(&service).send_webhooks(Arc::new(NodeSecrets)));
+        let server = axum::serve(listener, gateway::router(Arc::clone(&service), requests_max));
+        let server =
+            tokio::spawn(server.with_graceful_shutdown(service.stopping.clone().cancelled_owned()).into_future());
+        Ok(Self { url, root_key, service, server })
+    }
+
+    /// Returns once the node can serve writes, with its name.
+    pub(crate) async fn ready(&self) -> &str {
+        self.service.replica.ready().await;
+        self.service.replica.name()
+    }
+
+    /// Returns why the node can no longer serve: its store or its root actor has failed, or its cluster will not have it.
+    pub(crate) async fn failed(&self) -> anyhow::Error {
+        tokio::select! {
+            reason = self.service.replica.stopped() => anyhow!(reason),
+            () = self.service.tree.stopped() => anyhow!("the node stopped because its root actor failed"),
+        }
+    }
+
+    /// Stops a node that has failed. One of its replies may be that to its own removal.
+    pub(crate) async fn give_up(self) {
+        self.service.stopping.cancel();
+        drop(tokio::time::timeout(LAST_WORDS, self.server).await);
+    }
+
+    /// Hands over its rooms and its leadership, lets requests and steps under way finish, and then stops.
+    ///
+    /// Another signal cuts that short.
+    pub(crate) async fn stop(self, signals: &mut Signals, grace: Duration) {
+        let Service { replica, tree, stopping, hosted_turns, .. } = &*self.service;
+        let wind_down = async {
+            replica.hand_over().await;
+            stopping.cancel();
+            drop(tokio::join!(self.server, tree.drain()));
+            hosted_turns.close();
+            hosted_turns.wait().await;
+            replica.see_others_out().await;
+        };
+        tokio::select! {
+            () = wind_down => {}
+            () = tokio::time::sleep(grace) => {
+                tracing::warn!("work is still under way after {grace:?}, and is cut off; --grace allows it longer");
+            }
+            _ = replica.stopped() => {}
+            () = signals.next() => {}
+        }
+        replica.shutdown().await;
+    }
+}
+
+/// Requests to stop: Ctrl-C, and SIGTERM where there is one.
+pub(crate) struct Signals {
+    #[cfg(unix)]
+    streams: [tokio::signal::unix::Signal; 2],
+}
+
+impl Signals {
+    #[cfg(unix)]
+    pub(crate) fn catch() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self { streams: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn catch() -> std::io::Result<Self> {
+        Ok(Self {})
+    }
+
+    pub(crate) async fn next(&mut self) {
+        #[cfg(unix)]
+        {
+            let [interrupt, terminate] = &mut self.streams;
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        }
+        #[cfg(not(unix))]
+        let _ = tokio::signal::ctrl_c().await;
+    }
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}

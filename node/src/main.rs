@@ -1,0 +1,28 @@
+//! The `wardroom` binary: a node, and the command line that talks to one.
+//!
+//! `service` holds what can be asked of a node and who may ask it. `gateway` is HTTP over that, `host` is the process
+//! around both, and `cli` is a client like any other.
+
+mod cli;
+mod gateway;
+mod host;
+mod service;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::read();
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(cli.run());
+        // A blocked read of the terminal, or a model still loading, must not keep the process alive.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! A network's feed, as far as the caller may see it.
+
+use std::sync::Arc;
+
+use futures::{Stream, TryStreamExt, stream};
+use serde_json::{Value, json};
+use wardroom_raft::View;
+use wardroom_state::{Event, FeedEvent, Happening, NetworkId, RunState, StoreError};
+use wardroom_tree::Layout;
+
+use super::card::outcome;
+use super::places::Target;
+use super::{Caller, MessageInfo, Page, Paging, Problem, Service, timestamp};
+
+const TYPES: [&str; 9] = [
+    "task.created",
+    "task.waiting",
+    "task.done",
+    "task.failed",
+    "task.cancelled",
+    "message.created",
+    "conversation.transferred",
+    "conversation.staff_called",
+    "conversation.mode_changed",
+];
+/// How many events a stream reads at a time.
+const STREAM_BATCH: usize = 100;
+
+pub(crate) struct EventFilter {
+    pub(crate) network: String,
+    pub(crate) room: Option<String>,
+    /// Separated by commas; each whole, or as `task.*`.
+    pub(crate) types: Option<String>,
+}
+
+pub(super) fn type_of(event: &FeedEvent) -> &'static str {
+    let [created, waiting, done, failed, cancelled, message, transferred, staff_called, mode_changed] = TYPES;
+    match event.what {
+        Happening::TaskCreated(_) => created,
+        Happening::TaskWaiting(_) => waiting,
+        Happening::TaskDone(_) => done,
+        Happening::TaskFailed(_) => failed,
+        Happening::TaskCancelled(_) => cancelled,
+        Happening::MessageCreated { .. } => message,
+        Happening::Transferred { .. } => transferred,
+        Happening::StaffCalled { .. } => staff_called,
+        Happening::AnswererChanged { .. } => mode_changed,
+    }
+}
+
+pub(super) fn is_of_type(kind: &str, pattern: &str) -> bool {
+    pattern.strip_suffix('*').map_or(kind == pattern, |start| kind.starts_with(start))
+}
+
+/// An event, with the words that it refers to where those still stand.
+pub(super) fn describe_event(
+    view: &View,
+    layout: &Layout,
+    event: &FeedEvent,
+    for_staff: bool,
+) -> Result<Value, StoreError> {
+    let mut json = json!({
+        "id": event.id,
+        "type": type_of(event),
+        "room": layout.path_of(event.room.number).unwrap_or_else(|| event.path.clone()),
+        "time": timestamp(event.at),
+        "user": event.owner.user(),
+        "conversation_id": event.conversation.map(|id| id.to_string()),
+    });
+    let (task, ended_as) = match event.what {
+        Happening::TaskCreated(task) | Happening::TaskWaiting(task) => (task, None),
+        Happening::TaskDone(task) => (task, Some(RunState::Done)),
+        Happening::TaskFailed(task) => (task, Some(RunState::Failed)),
+        Happening::TaskCancelled(task) => (task, Some(RunState::Cancelled)),
+        Happening::MessageCreated { position } => {
+            let standing = event.conversation.map(|id| view.conversation(id)).transpose()?.flatten();
+            let message = standing.map(|conversation| view.message(conversation.id, position)).transpose()?.flatten();
+            json["message"] = json!(message.map(MessageInfo::from));
+            return Ok(json);
+        }
+        Happening::Transferred { number }
+        | Happening::StaffCalled { number }
+        | Happening::AnswererChanged { number } => {
+            let standing = event.conversation.map(|id| view.conversation(id)).transpose()?.flatten();
+            let handover = standing.map(|conversation| view.handover(conversation.id, number)).transpose()?.flatten();
+            json["handover"] = json!(handover.map(|handover| super::handovers::describe_handover(handover, for_staff)));
+            return Ok(json);
+        }
+    };
+    json["task_id"] = task.to_string().into();
+    if let Some(state) = ended_as {
+        let run = view.run(task)?.filter(|run| run.state == state && (for_staff || !run.is_delegate()));
+        let ending = run.map(|run| view.ending(&run)).transpose()?.flatten();
+        let (result, error) = outcome(ending, for_staff);
+        (json["result"], json["error"]) = (result, error.into());
+    }
+    Ok(json)
+}
+
+/// The next events, and the id that a reader has reached after them, which passes over any that were deleted.
+pub(super) fn read_feed(
+    view: &View,
+    network: NetworkId,
+    after: u64,
+    most: usize,
+) -> Result<(Vec<FeedEvent>, u64), StoreError> {
+    let events = view.feed(network, after).take(most).collect::<Result<Vec<_>, _>>()?;
+    let reached = events.get(most - 1).map_or(view.last_event(network)?.max(after), |last| last.id);
+    Ok((events, reached))
+}
+
+impl EventFilter {
+    fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.types.iter().flat_map(|types| types.split(',')).map(str::trim)
+    }
+
+    fn show(
+        &self,
+        view: &View,
+        (layout, target): &(Arc<Layout>, Target),
+        caller: &Caller,
+        event: &FeedEvent,
+    ) -> Result<Option<Value>, Problem> {
+        let wanted = self.types.is_none() || self.patterns().any(|pattern| is_of_type(type_of(event), pattern));
+        let shown =
+            wanted && target.holds(layout, event.room) && caller.may_see(layout, event.room, &event.owner, event.key);
+        Ok(shown.then(|| describe_event(view, layout, event, caller.is_staff())).transpose()?)
+    }
+}
+
+impl Service {
+    /// The network, and the id of the event that the caller has last seen.
+    async fn feed_start(
+        &self,
+        caller: &Caller,
+        filter: &EventFilter,
+        paging: &Paging,
+    ) -> Result<((Arc<Layout>, Target), u64), Problem> {
+        if let Some(unknown) = filter.patterns().find(|pattern| !TYPES.iter().any(|kind| is_of_type(kind, pattern))) {
+            return Err(Problem::invalid(format!("there is no event type `{unknown}`; they are {}", TYPES.join(", "))));
+        }
+        let place = self.target_in(caller, &filter.network, filter.room.as_deref()).await?;
+        let after = match paging.cursor.as_deref() {
+            None => 0,
+            Some("latest") => self.replica.view().last_event(place.0.id())?,
+            Some(id) => id.parse().map_err(|_| Problem::invalid("`after` must be an event's id, or `latest`"))?,
+        };
+        Ok((place, after))
+    }
+
+    pub(crate) async fn events(
+        &self,
+        caller: &Caller,
+        filter: &EventFilter,
+        paging: &Paging,
+    ) -> Result<Page<Value>, Problem> {
+        let (place, after) = self.feed_start(caller, filter, paging).await?;
+        let view = self.replica.view();
+        paging.collect(view.feed(place.0.id(), after).map(|event| {
+            let event = event?;
+            Ok((event.id, filter.show(&view, &place, caller, &event)?))
+        }))
+    }
+
+    /// Events as they come. It reads at its reader's pace, and ends with the node or with the caller's right to read.
+    pub(crate) async fn follow_events(
+        self: Arc<Self>,
+        caller: Caller,
+        filter: EventFilter,
+        paging: &Paging,
+    ) -> Result<impl Stream<Item = Result<Value, Problem>> + use<>, Problem> {
+        let ((layout, _), after) = self.feed_start(&caller, &filter, paging).await?;
+        let (network, reader) = (layout.id(), Arc::new((self, caller, filter)));
+        let batches = stream::try_unfold(after, move |after| {
+            let reader = Arc::clone(&reader);
+            async move { reader.0.next_events(&reader.1, &reader.2, network, after).await }
+        });
+        Ok(batches.map_ok(|batch: Vec<Value>| stream::iter(batch.into_iter().map(Ok))).try_flatten())
+    }
+
+    async fn next_events(
+        &self,
+        caller: &Caller,
+        filter: &EventFilter,
+        network: NetworkId,
+        after: u64,
+    ) -> Result<Option<(Vec<Value>, u64)>, Problem> {
+        tokio::select! {
+            biased;
+            () = self.stopping.cancelled() => return Ok(None),
+            // The reader had better go to a node that still hears of events.
+            error = self.replica.adrift() => return Err(error.into()),
+            came = self.await_event(network, after) => came?,
+        }
+        if !self.still_valid(caller)? {
+            return Err(wardroom_state::Refusal::KeyRevoked.into());
+        }
+        let place = self.target_in(caller, &filter.network, filter.room.as_deref()).await?;
+        if place.0.id() != network {
+            return Err(Problem::not_found("network", &filter.network));
+        }
+        let (view, mut batch) = (self.replica.view(), Vec::new());
+        let (events, last) = read_feed(&view, network, after, STREAM_BATCH)?;
+        for event in events {
+            batch.extend(filter.show(&view, &place, caller, &event)?);
+        }
+        Ok(Some((batch, last)))
+    }
+
+    /// Waits until the network has an event after this one, or until any network is applied or removed.
+    pub(super) async fn await_event(&self, network: NetworkId, after: u64) -> Result<(), StoreError> {
+        let (mut feed, mut networks) = (self.replica.watch(Event::Feed(network)), self.replica.watch(Event::Networks));
+        // Someone who is far behind must not keep a thread to themselves.
+        tokio::task::yield_now().await;
+        if self.replica.view().last_event(network)? <= after {
+            tokio::select! {
+                () = feed.changed() => {}
+                () = networks.changed() => {}
+            }
+        }
+        Ok(())
+    }
+}

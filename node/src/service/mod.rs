@@ -1,0 +1,118 @@
+//! What can be asked of a node, and who may ask it. Every protocol is an adapter over these calls.
+//!
+//! A request starts with [`Service::authenticate`], which passes the read barrier. All that it reads afterwards is
+//! therefore at least as new as every write acknowledged before it came.
+
+mod apply;
+mod caller;
+mod card;
+mod chat;
+mod cluster;
+mod communities;
+mod conversations;
+mod decisions;
+mod events;
+mod handovers;
+mod journal;
+mod keys;
+mod knowledge;
+mod listed;
+mod losses;
+mod memories;
+mod networks;
+mod page;
+mod places;
+mod problem;
+mod rehearsals;
+mod relay;
+mod routing;
+mod search;
+mod tasks;
+mod usage;
+mod versions;
+mod webhooks;
+mod workflows;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use wardroom_models::TopicMatcher;
+use wardroom_raft::Replica;
+use wardroom_state::{Once, Resource};
+use wardroom_tree::{Tree, rfc3339 as timestamp};
+
+pub(crate) use self::apply::{Applied, ApplyOptions};
+pub(crate) use self::caller::Caller;
+pub(crate) use self::card::TaskInfo;
+pub(crate) use self::chat::{Chat, ChatEvent, ChatRequest};
+pub(crate) use self::cluster::ClusterInfo;
+pub(crate) use self::communities::{CommunityFilter, CommunityInfo};
+pub(crate) use self::conversations::{ConversationInfo, MessageInfo};
+pub(crate) use self::decisions::DecisionRequest;
+pub(crate) use self::events::EventFilter;
+pub(crate) use self::handovers::{ModeRequest, ReplyRequest, TransferRequest};
+pub(crate) use self::keys::{KeyInfo, KeyRequest};
+pub(crate) use self::knowledge::{DocumentInfo, DocumentRequest};
+pub(crate) use self::memories::{MemoryInfo, Whose};
+pub(crate) use self::networks::NetworkInfo;
+pub(crate) use self::page::{Page, Paging};
+pub(crate) use self::places::RoomInfo;
+pub(crate) use self::problem::Problem;
+pub(crate) use self::rehearsals::JudgementRequest;
+pub(crate) use self::routing::{Location, RouteInfo, Where};
+pub(crate) use self::search::{SearchReply, SearchRequest};
+pub(crate) use self::tasks::{TaskChange, TaskFilter, TaskRequest};
+pub(crate) use self::usage::UsageFilter;
+pub(crate) use self::versions::{RollbackRequest, VersionInfo};
+
+pub(crate) struct Service {
+    pub(crate) replica: Replica,
+    pub(crate) tree: Tree,
+    /// Set when the node begins to stop, so that long polls and streams of events end.
+    pub(crate) stopping: CancellationToken,
+    /// The turns that run here for other nodes, until those have their last event.
+    pub(crate) hosted_turns: TaskTracker,
+    topics: TopicMatcher,
+    root_key_hash: [u8; 32],
+    /// Held while a file is read and applied, which can take a large map's worth of memory.
+    applying: tokio::sync::Mutex<()>,
+    webhook_faults: webhooks::Faults,
+}
+
+impl Service {
+    pub(crate) fn new(replica: Replica, tree: Tree, topics: TopicMatcher, root_key_hash: [u8; 32]) -> Self {
+        Self {
+            replica,
+            tree,
+            stopping: CancellationToken::new(),
+            hosted_turns: TaskTracker::new(),
+            topics,
+            root_key_hash,
+            applying: tokio::sync::Mutex::default(),
+            webhook_faults: webhooks::Faults::default(),
+        }
+    }
+
+    /// Begins to take what other nodes forward.
+    pub(crate) fn answer_peers(self: &Arc<Self>) {
+        let (service, runtime) = (Arc::downgrade(self), tokio::runtime::Handle::current());
+        self.replica.answer(move |name, channel| match (service.upgrade(), name) {
+            (Some(service), relay::SERVICE) => {
+                drop(service.hosted_turns.clone().spawn_on(service.host_turn(channel), &runtime))
+            }
+            (Some(service), webhooks::SERVICE) => drop(runtime.spawn(service.tell_webhook_faults(channel))),
+            _ => {}
+        });
+    }
+
+    /// What an earlier request under this idempotency key made.
+    fn earlier(&self, once: Option<Once>) -> Result<Option<Resource>, Problem> {
+        Ok(once.map(|once| self.replica.view().receipt(&once)).transpose()?.transpose()?.flatten())
+    }
+}
+
+/// Runs work that grows with a map off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Problem> {
+    tokio::task::spawn_blocking(work).await.map_err(Problem::internal)
+}

@@ -1,0 +1,69 @@
+//! A network's workflows and schedules, as far as the caller may use them.
+
+use serde_json::{Value, json};
+use wardroom_raft::now;
+use wardroom_space::Workflow;
+use wardroom_state::{Brief, Role, Time};
+use wardroom_tree::Layout;
+
+use super::{Caller, Page, Paging, Problem, Service, timestamp};
+
+impl Caller {
+    fn workflows<'a>(&self, layout: &'a Layout) -> impl Iterator<Item = (&'a String, &'a Workflow)> + use<'a> {
+        let is_staff = self.is_staff();
+        layout.network().workflows.iter().filter(move |(_, workflow)| is_staff || workflow.public)
+    }
+
+    /// The brief of a task that runs a workflow.
+    pub(super) fn workflow_brief(&self, layout: &Layout, name: &str, input: Value) -> Result<Brief, Problem> {
+        let unknown = || {
+            let known: Vec<_> = self.workflows(layout).map(|(name, _)| name.as_str()).collect();
+            let hint =
+                if known.is_empty() { "there are none".into() } else { format!("there are: {}", known.join(", ")) };
+            Problem::not_found("workflow", name).with_hint(hint)
+        };
+        let (_, workflow) = self.workflows(layout).find(|(known, _)| *known == name).ok_or_else(unknown)?;
+        workflow
+            .check_input(&input)
+            .map_err(|fault| Problem::invalid(format!("`input` does not suit `{name}`: {fault}")))?;
+        layout.brief(name, input).ok_or_else(unknown)
+    }
+}
+
+impl Service {
+    pub(crate) async fn workflows(
+        &self,
+        caller: &Caller,
+        network: &str,
+        paging: &Paging,
+    ) -> Result<Page<Value>, Problem> {
+        let layout = self.layout_named(caller, Some(network)).await?;
+        let later =
+            caller.workflows(&layout).filter(|(name, _)| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        paging.collect(later.map(|(name, Workflow { description, input, public, .. })| {
+            let version = layout.workflow_version(name).map(|version| version.to_string());
+            Ok((name, Some(json!({ "name": name, "description": description, "input": input, "public": public, "version": version }))))
+        }))
+    }
+
+    pub(crate) async fn schedules(
+        &self,
+        caller: &Caller,
+        network: &str,
+        paging: &Paging,
+    ) -> Result<Page<Value>, Problem> {
+        caller.require(Role::Member, "listing schedules")?;
+        let (layout, view) = (self.layout_named(caller, Some(network)).await?, self.replica.view());
+        let first = paging.after(|cursor| cursor.parse::<usize>().ok())?.map_or(0, |last| last.saturating_add(1));
+        let open = layout.schedules().enumerate().skip(first).filter(|(_, it)| caller.may_enter(&layout, it.room));
+        paging.collect(open.map(|(place, it)| {
+            let fired = view.fired(layout.id(), &it.key)?;
+            let next = it.timetable().and_then(|times| times.next(now().max(fired.through.unwrap_or_default()).0));
+            Ok((place, Some(json!({
+                "name": it.name, "room": layout.atlas().path(it.room), "cron": it.schedule.cron, "timezone": it.zone,
+                "next_at": next.map(Time).map(timestamp), "last_at": fired.through.map(timestamp),
+                "last_task": fired.task.map(|task| task.to_string()), "overlapped": fired.overlapped,
+            }))))
+        }))
+    }
+}
