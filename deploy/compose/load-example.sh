@@ -12,7 +12,7 @@ if reply=$(wardroom history "$WARDROOM_EXAMPLE" 2>&1); then
     echo "the network $WARDROOM_EXAMPLE exists, and is left as it is"
 else
     case $reply in
-        *'[not_found]'*) wardroom apply "/usr/share/wardroom/examples/$WARDROOM_EXAMPLE/network.yaml" -m "The example" ;;
+        *'[not_found]'*) wardroom apply "/usr/share/wardroom/examples/$WARDROOM_EXAMPLE/network.yaml" -m Example ;;
         *) echo "$reply" >&2; exit 1 ;;
     esac
 fi
