@@ -1,12 +1,13 @@
 //! The `wardroom` binary: a node, and the command line that talks to one.
 //!
 //! `service` holds what can be asked of a node and who may ask it. `gateway` is HTTP over that, `host` is the process
-//! around both, and `cli` is a client like any other.
+//! around both, `telemetry` is where its spans and log go, and `cli` is a client like any other.
 
 mod cli;
 mod gateway;
 mod host;
 mod service;
+mod telemetry;
 
 use std::process::ExitCode;
 
@@ -21,7 +22,7 @@ fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            telemetry::log::last_words(&error);
             ExitCode::FAILURE
         }
     }

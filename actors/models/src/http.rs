@@ -15,10 +15,12 @@ use rustls_platform_verifier::Verifier;
 /// Long enough for a slow link to lose a few packets, short enough to report a dead address promptly.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
+static TLS: LazyLock<ClientConfig> = LazyLock::new(|| tls(None));
+
+fn tls(known: Option<CertificateDer<'static>>) -> ClientConfig {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is small and needs only a C compiler")]
     let provider = Arc::new(crypto::ring::default_provider());
-    let roots = SystemRoots { provider: provider.clone(), verifier: OnceLock::new() };
+    let roots = SystemRoots { provider: provider.clone(), verifier: OnceLock::new(), known };
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .expect("ring supports the default TLS versions")
@@ -27,14 +29,34 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     config
-});
+}
+
+/// The TLS settings of [`http_client`], for a client of another kind.
+pub fn tls_client() -> ClientConfig {
+    TLS.clone()
+}
+
+/// The host and port of a URL.
+pub fn host_and_port(url: &str) -> Option<(String, u16)> {
+    let url = reqwest::Url::parse(url).ok()?;
+    Some((url.host_str()?.trim_matches(['[', ']']).to_owned(), url.port_or_known_default()?))
+}
 
 /// Starts an HTTP client that trusts the system's certificate authorities and has a connect timeout.
 ///
 /// Its TLS is already configured, so the builder's own TLS options have no effect.
 pub fn http_client() -> reqwest::ClientBuilder {
+    client(tls_client())
+}
+
+/// The same, but it also trusts a server that holds this very certificate, under any name.
+pub fn http_client_trusting(certificate: CertificateDer<'static>) -> reqwest::ClientBuilder {
+    client(tls(Some(certificate)))
+}
+
+fn client(tls: ClientConfig) -> reqwest::ClientBuilder {
     reqwest::Client::builder()
-        .tls_backend_preconfigured(TLS.clone())
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("wardroom/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
 }
@@ -44,6 +66,7 @@ pub fn http_client() -> reqwest::ClientBuilder {
 struct SystemRoots {
     provider: Arc<CryptoProvider>,
     verifier: OnceLock<Verifier>,
+    known: Option<CertificateDer<'static>>,
 }
 
 impl SystemRoots {
@@ -69,6 +92,9 @@ impl ServerCertVerifier for SystemRoots {
         ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if self.known.as_ref() == Some(certificate) {
+            return Ok(ServerCertVerified::assertion());
+        }
         self.verifier()?.verify_server_cert(certificate, intermediates, name, ocsp_response, now)
     }
 
@@ -78,7 +104,12 @@ impl ServerCertVerifier for SystemRoots {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.verifier()?.verify_tls12_signature(message, certificate, signature)
+        crypto::verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -87,7 +118,12 @@ impl ServerCertVerifier for SystemRoots {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.verifier()?.verify_tls13_signature(message, certificate, signature)
+        crypto::verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

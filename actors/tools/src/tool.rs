@@ -54,6 +54,8 @@ pub struct Call<'a> {
     pub idempotency_key: &'a str,
     /// The W3C trace context.
     pub traceparent: &'a str,
+    /// The header that goes with that, if there is one.
+    pub tracestate: Option<&'a str>,
     /// The path of the room that calls.
     pub room: &'a str,
     /// The end user that the work is for.

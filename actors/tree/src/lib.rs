@@ -18,6 +18,7 @@ mod schedules;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod tree;
 mod turn;
 mod viewer;

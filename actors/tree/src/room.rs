@@ -12,11 +12,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::AbortHandle;
 use wardroom_raft::ReplicaError;
 use wardroom_state::{Command, ConversationId, Refusal, RoomId, RunId};
+use wardroom_telemetry::metrics::METRICS;
 
 use crate::TurnError;
 use crate::agent::{Agent, Job};
 use crate::gate::Turnstiles;
 use crate::mail::{Mail, Parent, Work};
+use crate::supervisor::Level;
 use crate::tree::Context;
 use crate::turn::Ticket;
 
@@ -45,7 +47,8 @@ pub(crate) struct Runs {
 }
 
 impl Room {
-    async fn admit(&self, myself: &ActorRef<Mail>, runs: &mut Runs, ticket: Box<Ticket>) -> Handled {
+    async fn admit(&self, myself: &ActorRef<Mail>, runs: &mut Runs, mut ticket: Box<Ticket>) -> Handled {
+        ticket.trail.enter(Level::Room, &ticket.turn.origin.path);
         let (limits, conversation) = (&self.context.limits, ticket.turn.origin.conversation);
         let mut line = runs.lines.get_mut(&conversation);
         if let Some(line) = &mut line {
@@ -192,6 +195,7 @@ impl Actor for Room {
         let Some((run, epoch, conversation)) = runs.agents.remove(&agent.get_id()) else { return Ok(()) };
         if let Some(cause) = failure {
             let room = self.context.path(self.id).await;
+            METRICS.restarts.with_label_values(&["agent"]).inc();
             tracing::error!(room, %run, %cause, "a run failed");
             // If this cannot be committed either, the room restarts, and its next claim frees the run.
             self.context.replica.write(Command::Abandon { run, epoch }).await?;

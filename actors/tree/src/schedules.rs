@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use wardroom_raft::{ReplicaError, now, random};
 use wardroom_space::{DEFAULT_AGENT, Work};
 use wardroom_state::{Brief, Command, Event, Firing, KeyId, NewTask, Origin, Owner, Refusal, RunId, Time};
+use wardroom_telemetry::{Span, Trace};
 
 use crate::Layout;
 use crate::layout::Scheduled;
@@ -75,15 +76,16 @@ async fn fire_due(
         return Ok(None);
     };
     for at in times.due(through.0, now.0, it.schedule.missed) {
-        let (task, skips_overlap) = (task(layout, it)?, it.schedule.skips_overlap);
+        let span = Span::under(&Trace::none(), format!("schedule {}", it.name));
+        let (task, skips_overlap) = (task(layout, it, &span.trace())?, it.schedule.skips_overlap);
         let firing = Firing { schedule: it.key.clone(), version: layout.version(), at: Time(at), skips_overlap, task };
-        context.replica.write(Command::Fire(firing)).await?;
+        span.run(context.replica.write(Command::Fire(firing))).await?;
     }
     Ok(times.next(now.max(through).0).map(Time))
 }
 
 /// It runs for the network itself, and not for the key that applied the file, which may well expire.
-fn task(layout: &Layout, it: &Scheduled<'_>) -> Result<NewTask, Refusal> {
+fn task(layout: &Layout, it: &Scheduled<'_>, trace: &Trace) -> Result<NewTask, Refusal> {
     let (agent, brief) = match &it.schedule.work {
         Work::Goal { goal, agent } => (agent.as_deref(), Brief { goal: goal.clone(), ..Brief::default() }),
         Work::Workflow { name, input } => {
@@ -97,7 +99,8 @@ fn task(layout: &Layout, it: &Scheduled<'_>) -> Result<NewTask, Refusal> {
         key: KeyId::ROOT,
         owner: Owner::Schedule(it.name.to_owned()),
         conversation: None,
-        trace_id: format!("{:032x}", u128::from_be_bytes(random())),
+        traceparent: trace.traceparent(),
+        tracestate: trace.tracestate(),
         rehearsal: None,
     };
     Ok(NewTask {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
+use wardroom_telemetry::metrics::METRICS;
 
 use crate::mail::{Address, Mail, Parent, Work};
 use crate::room::Room;
@@ -31,6 +32,15 @@ pub(crate) enum Level {
 }
 
 impl Level {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Node => "node",
+            Self::Network => "network",
+            Self::Community => "community",
+            Self::Room => "room",
+        }
+    }
+
     fn below(self) -> Self {
         match self {
             Self::Node => Self::Network,
@@ -186,8 +196,11 @@ impl Actor for Supervisor {
         match mail {
             #[cfg(test)]
             Mail::Deliver(_, Work::Panic(level)) if level == self.level => panic!("a test asked for this"),
-            Mail::Deliver(address, work) => {
+            Mail::Deliver(address, mut work) => {
                 children.received += 1;
+                if let Work::Turn(ticket) = &mut work {
+                    ticket.trail.enter(self.level, &ticket.turn.origin.path);
+                }
                 self.deliver(&myself, children, address, work).await?;
             }
             Mail::Restart { child } => self.restart(&myself, children, child).await?,
@@ -216,6 +229,7 @@ impl Actor for Supervisor {
         child.status = Status::Down { held: Vec::new() };
         let pause = back_off(child.failures);
         let room = self.context.path(child.address.room).await;
+        METRICS.restarts.with_label_values(&[self.level.below().name()]).inc();
         tracing::error!(actor = ?self.level.below(), room, cause, ?pause, "an actor failed, and will be restarted");
         myself.send_after(pause, move || Mail::Restart { child: key });
         Ok(())

@@ -12,6 +12,7 @@ use wardroom_models::{Embedder, Model, ModelError};
 use wardroom_raft::{Replica, ReplicaError};
 use wardroom_space::{Embeddings, ModelSettings, RoomIx};
 use wardroom_state::{NetworkId, RoomId, StoreError};
+use wardroom_telemetry::Trace;
 use wardroom_tools::Tools;
 
 use crate::agent::Starting;
@@ -19,6 +20,7 @@ use crate::gate::Gates;
 use crate::library::{self, Findings, IndexError, Library, Search};
 use crate::mail::{Address, Mail, Work};
 use crate::supervisor::{Level, Supervisor};
+use crate::trail::Trail;
 use crate::turn::Ticket;
 use crate::{Catalog, Layout, TurnError, TurnEvent, TurnRequest, janitor};
 
@@ -160,18 +162,19 @@ impl Tree {
         library::catch_up(&self.context, network).await
     }
 
-    /// Sends a turn to its room, which this node should host. Dropping the receiver stops the turn.
+    /// Sends a turn to its room, which this node should host, to be traced under `trace`. Dropping the receiver stops the turn.
     pub fn submit(
         &self,
         layout: &Layout,
         room: RoomIx,
         request: TurnRequest,
+        trace: Trace,
     ) -> Result<mpsc::UnboundedReceiver<TurnEvent>, TurnError> {
         let _admission =
             Arc::clone(&self.context.admission).try_acquire_owned().map_err(|_| TurnError::Overloaded("node"))?;
         let (events, receiver) = mpsc::unbounded_channel();
         let TurnRequest { turn, once, stream } = request;
-        let ticket = Ticket { turn, once, stream, events, _admission };
+        let ticket = Ticket { turn, once, stream, events, trail: Trail::new(trace), _admission };
         self.deliver(Address::of(layout, room), Work::Turn(Box::new(ticket)));
         Ok(receiver)
     }

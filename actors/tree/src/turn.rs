@@ -148,6 +148,7 @@ pub(crate) struct Ticket {
     pub(crate) stream: bool,
     /// Unbounded, so that a slow reader never holds up a model. It holds at most one reply.
     pub(crate) events: mpsc::UnboundedSender<TurnEvent>,
+    pub(crate) trail: crate::trail::Trail,
     pub(crate) _admission: OwnedSemaphorePermit,
 }
 

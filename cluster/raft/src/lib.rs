@@ -33,7 +33,7 @@ pub use disk::{Snapshot, View};
 pub use folder::{Folder, OpenError};
 pub use group::{NodeReport, Report};
 pub use peer::Channel;
-pub use replica::{Replica, ReplicaError, now, random};
+pub use replica::{Replica, ReplicaError, Vitals, now, random};
 pub use settings::{Member, Peering, Role, Seeds, Settings};
 pub use transfer::{BackupInfo, Digests, back_up_folder, backup_info, check_backup, restore};
 pub use watch::{Inbox, Watch};

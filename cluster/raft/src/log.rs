@@ -14,6 +14,7 @@ use futures::{Stream, TryStreamExt, stream};
 use openraft::storage::{IOFlushed, LogState, RaftLogReader, RaftLogStorage};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use wardroom_telemetry::metrics::METRICS;
 
 use crate::disk::{Disk, fault};
 use crate::stored::Stored;
@@ -97,7 +98,7 @@ impl LogReader {
             let group: Vec<_> = std::iter::once(first).chain(queue.try_iter().take(GROUP_MAX)).collect();
             let mut result = group.iter().try_for_each(|request| self.write(&request.write));
             if result.is_ok() && group.iter().any(|request| request.synced.is_some()) {
-                result = self.disk.sync();
+                result = METRICS.sync_time.observe_closure_duration(|| self.disk.sync());
             }
             for synced in group.into_iter().filter_map(|request| request.synced) {
                 synced(result.as_ref().copied().map_err(|error| io::Error::new(error.kind(), error.to_string())));

@@ -116,6 +116,7 @@ impl Core {
                     () = offer => {}
                     _ = era.wait_for(|era| *era > applied.map(|at| at.leader_id)) => {}
                 }
+                wardroom_telemetry::metrics::retried("write");
             }
         };
         tokio::select! {

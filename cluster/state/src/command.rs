@@ -99,6 +99,50 @@ pub enum Command {
     Sweep,
 }
 
+impl Command {
+    /// What kind it is.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::SetMembers(_) => "set_members",
+            Self::SetHealth { .. } => "set_health",
+            Self::SetIntent { .. } => "set_intent",
+            Self::Rebalance => "rebalance",
+            Self::Restored => "restored",
+            Self::PutChunk { .. } => "put_chunk",
+            Self::ReserveNetwork { .. } => "reserve_network",
+            Self::ApplyNetwork(_) => "apply_network",
+            Self::LeaveNetwork { .. } => "leave_network",
+            Self::KeepText { .. } => "keep_text",
+            Self::RemoveNetwork { .. } => "remove_network",
+            Self::CreateKey { .. } => "create_key",
+            Self::RevokeKey { .. } => "revoke_key",
+            Self::PlaceRoom { .. } => "place_room",
+            Self::ClaimRoom { .. } => "claim_room",
+            Self::BeginTurn { .. } => "begin_turn",
+            Self::CloseTurn { .. } => "close_turn",
+            Self::HandOver { .. } => "hand_over",
+            Self::Say { .. } => "say",
+            Self::DeleteConversation { .. } => "delete_conversation",
+            Self::PutDocument { .. } => "put_document",
+            Self::RemoveDocument { .. } => "remove_document",
+            Self::Forget { .. } => "forget",
+            Self::ErasePerson { .. } => "erase_person",
+            Self::CreateTask { .. } => "create_task",
+            Self::Fire(_) => "fire",
+            Self::KeepWorkflow { .. } => "keep_workflow",
+            Self::UpdateTask { .. } => "update_task",
+            Self::CancelTask { .. } => "cancel_task",
+            Self::ReopenTask { .. } => "reopen_task",
+            Self::Decide { .. } => "decide",
+            Self::StartTask { .. } => "start_task",
+            Self::Advance(_) => "advance",
+            Self::Abandon { .. } => "abandon",
+            Self::AckWebhook { .. } => "ack_webhook",
+            Self::Sweep => "sweep",
+        }
+    }
+}
+
 /// What an accepted command did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {

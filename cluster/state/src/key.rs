@@ -136,6 +136,9 @@ pub struct Key {
     pub grant: Grant,
     /// What it, and every key below it, may spend.
     pub budget: Option<Budget>,
+    /// How often it, and every key below it, may ask.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<RequestRate>,
     /// The keys above it, its own maker last. The root key is left out.
     pub makers: Vec<KeyId>,
     /// When it was made.
@@ -144,6 +147,26 @@ pub struct Key {
     pub expires: Option<Time>,
     /// When it was revoked.
     pub revoked: Option<Time>,
+}
+
+/// The most requests in a period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RequestRate {
+    /// How many.
+    pub requests: std::num::NonZeroU32,
+    /// In what time.
+    pub per: Period,
+}
+
+/// A rate's period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the names say all")]
+pub enum Period {
+    Second,
+    Minute,
+    Hour,
 }
 
 /// Whether a key works.

@@ -53,7 +53,7 @@ pub use handover::{Answerer, Arrival, Handover, Passing};
 pub use id::{
     BlobId, ConversationId, DocumentId, KeyId, MemoryId, NetworkId, NodeId, PlaceNumber, RoomId, RunId, Time,
 };
-pub use key::{Grant, Key, KeyStatus, Role, Scope};
+pub use key::{Grant, Key, KeyStatus, Period, RequestRate, Role, Scope};
 pub use machine::{State, apply};
 pub use memory::{Keeper, MEMORY_BYTES_MAX, Memory};
 pub use network::{NetworkChange, NetworkRecord};

@@ -105,6 +105,8 @@ pub(crate) enum Table {
     NetworkVersions = 50,
     /// Hash → a text that one of the network's files has listed.
     ListedTexts = 51,
+    /// One record: the network's tasks, counted.
+    Tallies = 52,
 }
 
 /// A key, or the start that several share.

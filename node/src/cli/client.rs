@@ -1,20 +1,23 @@
 //! The commands' way to a node.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::{Value, json};
-use wardroom_models::{SseDecoder, http_client};
+use wardroom_models::{SseDecoder, http_client, http_client_trusting};
 
 use super::output::{each, text, warn};
+use crate::gateway::certificate_in;
 use crate::host::{local, secret};
 
 /// The most items that the node gives in one page.
 const PAGE_ITEMS_MAX: usize = 1000;
+/// Longer than a node takes to say that it is not ready.
+const PROBE_WITHIN: Duration = Duration::from_secs(4);
 const PAUSE_FIRST: Duration = Duration::from_millis(200);
 const PAUSE_MAX: Duration = Duration::from_secs(5);
 
@@ -48,38 +51,65 @@ pub(super) struct Client {
 impl Client {
     /// The node that the environment names, else the local one.
     pub(super) fn from_env() -> anyhow::Result<Self> {
-        let (data, local_url) = local::find();
-        let client = Self::named_or(data.as_deref(), &local_url)?;
-        let mut demos = data.into_iter().filter(|data| local::is_demo(data)).chain(local::running_demo());
-        let is_demo = demos.any(|data| parse_url(&local::url_of(&data)).is_ok_and(|url| url == client.url));
-        Ok(Self { is_demo, ..client })
+        Self::of(None)
     }
 
-    fn named_or(data: Option<&Path>, local_url: &str) -> anyhow::Result<Self> {
-        let named = std::env::var("WARDROOM_URL").ok().filter(|url| !url.is_empty());
-        let url = parse_url(named.as_deref().unwrap_or(local_url))?;
-        if let Some(key) = secret::from_env("WARDROOM_KEY")? {
-            return Self::new(url.as_str(), key);
-        }
-        // The local node's key is never sent anywhere else.
-        ensure!(url == parse_url(local_url)?, "set WARDROOM_KEY to a key for the node at {url}");
-        let key = match secret::from_env(secret::ROOT_KEY_VARIABLE)? {
-            Some(key) => Some(key),
-            None => data.map(secret::saved_root_key).transpose()?.flatten(),
+    /// The same, but the local node is the one in `data`, if that is given.
+    pub(super) fn of(data: Option<PathBuf>) -> anyhow::Result<Self> {
+        let data = data.or_else(local::find);
+        let client = Self::keyless(data.clone())?;
+        let key = match secret::from_env("WARDROOM_KEY")? {
+            Some(key) => key,
+            None => local_key(data.as_deref(), &client.url)?,
         };
-        let key =
-            key.context("found no local node; start one with `wardroom up`, or set WARDROOM_URL and WARDROOM_KEY")?;
-        Self::new(url.as_str(), key)
+        let mut demos = data.into_iter().filter(|data| local::is_demo(data)).chain(local::running_demo());
+        let is_demo = demos.any(|data| parse_url(&local::url_of(&data)).is_ok_and(|url| url == client.url));
+        Self { is_demo, ..client }.with_key(key)
+    }
+
+    /// The same, for the probes alone.
+    pub(super) fn keyless(data: Option<PathBuf>) -> anyhow::Result<Self> {
+        let (data, set) = (data.or_else(local::find), |name| std::env::var(name).ok().filter(|it| !it.is_empty()));
+        let url = set("WARDROOM_URL").map_or_else(|| local_url(data.as_deref()), |named| parse_url(&named))?;
+        let certificate = match set("WARDROOM_TLS_CERT") {
+            _ if url.scheme() == "http" => None,
+            Some(file) => Some(certificate_in(Path::new(&file))?),
+            None => data.as_deref().and_then(local::certificate_of).and_then(|file| certificate_in(&file).ok()),
+        };
+        Self::through(certificate.map_or_else(http_client, http_client_trusting), url)
     }
 
     pub(super) fn new(url: &str, key: String) -> anyhow::Result<Self> {
-        let url = parse_url(url)?;
-        ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "the key has a space or a character that no key has");
-        let mut http = http_client().redirect(reqwest::redirect::Policy::none());
+        Self::through(http_client(), parse_url(url)?)?.with_key(key)
+    }
+
+    fn through(http: reqwest::ClientBuilder, url: Url) -> anyhow::Result<Self> {
+        let mut http = http.redirect(reqwest::redirect::Policy::none());
         if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
             http = http.no_proxy();
         }
-        Ok(Self { http: http.build()?, url, key, is_demo: false })
+        Ok(Self { http: http.build()?, url, key: String::new(), is_demo: false })
+    }
+
+    fn with_key(self, key: String) -> anyhow::Result<Self> {
+        ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "the key has a space or a character that no key has");
+        Ok(Self { key, ..self })
+    }
+
+    /// Asks `healthz` or `readyz`.
+    pub(super) async fn probe(&self, name: &str) -> anyhow::Result<Value> {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push(name);
+        }
+        self.json(self.http.get(url).timeout(PROBE_WITHIN)).await
+    }
+
+    /// Whether what answers at its address is a node.
+    pub(super) async fn is_wardroom(&self) -> bool {
+        self.probe("healthz")
+            .await
+            .map_or_else(|error| code(&error) == Some("tls_required"), |it| it["service"] == "wardroom")
     }
 
     /// A request to `/v1/` and then `segments`.
@@ -282,6 +312,20 @@ impl Reconnect {
         tokio::time::sleep(*self.pause.insert(pause)).await;
         Ok(())
     }
+}
+
+fn local_url(data: Option<&Path>) -> anyhow::Result<Url> {
+    parse_url(&data.map_or(local::DEFAULT_ADDRESS.into(), local::url_of))
+}
+
+/// The local node's key, which is never sent anywhere else.
+fn local_key(data: Option<&Path>, url: &Url) -> anyhow::Result<String> {
+    ensure!(*url == local_url(data)?, "set WARDROOM_KEY to a key for the node at {url}");
+    let key = match secret::from_env(secret::ROOT_KEY_VARIABLE)? {
+        Some(key) => Some(key),
+        None => data.map(secret::saved_root_key).transpose()?.flatten(),
+    };
+    key.context("found no local node; start one with `wardroom up`, or set WARDROOM_URL and WARDROOM_KEY")
 }
 
 fn parse_url(text: &str) -> anyhow::Result<Url> {

@@ -15,6 +15,7 @@ use super::serve::ModelDir;
 use super::task::{find, outcome, wait};
 use super::{Output, network};
 use crate::host::{self, Node, Signals, local, secret};
+use crate::telemetry::{Plan, RECENT_SPANS, log};
 
 const EXAMPLE: &str = include_str!("../../../examples/harbour/network.yaml");
 const QUESTION: &str = "How much does it cost to fix a flat tyre?";
@@ -48,7 +49,7 @@ pub(super) struct Demo {
 
 impl Demo {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
-        host::log_to_stderr("warn,wardroom_models=info");
+        log::start("warn,wardroom_models=info", log::Format::Text);
         let (network, store) = (self.network()?, self.models.store());
         if self.model_url.is_none() {
             self.fetch_models(&store).await?;
@@ -64,7 +65,8 @@ impl Demo {
         let mut signals = Signals::catch()?;
         let data = tempfile::Builder::new().prefix("wardroom-demo-").tempdir().context("cannot make a data folder")?;
         let settings = wardroom_raft::Settings { name: Some("demo".into()), ..Default::default() };
-        let options = host::Options { settings, store, limits: Default::default(), requests_max: host::REQUESTS_MAX };
+        let (limits, gateway, telemetry) = (Default::default(), Default::default(), Plan::from_env(RECENT_SPANS)?);
+        let options = host::Options { settings, store, limits, gateway, key_rate: None, telemetry };
         let node = Node::start(data.path(), listener, options).await?;
         let tour = async {
             if !self.exit {
@@ -190,7 +192,7 @@ async fn show_captain(
 fn way_to(data: &Path) -> String {
     let set = REDIRECTS.iter().filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
     let mut way: String = set.map(|name| format!("{name}= ")).collect();
-    if !way.is_empty() || local::find().0.is_none_or(|found| found != data) {
+    if !way.is_empty() || local::find().is_none_or(|found| found != data) {
         way += &format!("WARDROOM_DATA={} ", quoted(&data.to_string_lossy()));
     }
     way

@@ -32,6 +32,9 @@ pub(super) enum Key {
         /// The most tokens that it and the keys it makes may spend: 100000, or 100000/day (or hour, month)
         #[arg(long, value_name = "TOKENS[/PER]", value_parser = budget)]
         budget: Option<Budget>,
+        /// The most requests that it and the keys it makes may send to one node: 10/second (or minute, hour)
+        #[arg(long, value_name = "N/PER", value_parser = super::edge::rate)]
+        rate: Option<wardroom_state::RequestRate>,
         /// When it stops working: a duration such as 30d, or a time in RFC 3339
         #[arg(long, value_name = "WHEN")]
         expires: Option<String>,
@@ -49,10 +52,11 @@ impl Key {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
         let client = Client::from_env()?;
         match self {
-            Self::Create { role, scope, name, audience, capabilities, budget, expires } => {
+            Self::Create { role, scope, name, audience, capabilities, budget, rate, expires } => {
                 let body = json!({
                     "role": role, "scope": scope, "name": name,
-                    "audience": audience, "capabilities": capabilities, "budget": budget, "expires": expires,
+                    "audience": audience, "capabilities": capabilities, "budget": budget, "rate": rate,
+                    "expires": expires,
                 });
                 let key = client.json(client.request(Method::POST, &["keys"]).json(&body)).await?;
                 eprintln!("Made {}. Its secret is not stored, and is shown only now.", text(&key, "id"));
@@ -68,8 +72,8 @@ impl Key {
             }
             Self::List => {
                 let keys = client.items(&["keys"]).await?;
-                let header =
-                    ["ID", "ROLE", "SCOPE", "AUDIENCE", "BUDGET", "STATUS", "EXPIRES", "NAME"].map(String::from);
+                let header = ["ID", "ROLE", "SCOPE", "AUDIENCE", "BUDGET", "RATE", "STATUS", "EXPIRES", "NAME"]
+                    .map(String::from);
                 let rows: Vec<_> = [header].into_iter().chain(keys.iter().map(row)).collect();
                 out.show(&json!({ "items": keys, "next": null }), || table(&rows));
             }
@@ -90,9 +94,20 @@ fn budget(text: &str) -> Result<Budget, &'static str> {
         .ok_or("write tokens, then /hour, /day or /month unless it is a total")
 }
 
-fn row(key: &Value) -> [String; 8] {
+fn row(key: &Value) -> [String; 9] {
     let audience: Vec<_> = key["audience"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     let (field, scope) = (|name| text(key, name).to_owned(), key["scope"].as_str().unwrap_or("(removed)").to_owned());
     let budget = output::budget(&key["budget"]);
-    [field("id"), field("role"), scope, audience.join(","), budget, field("status"), field("expires"), field("name")]
+    let rate = key["rate"]["per"].as_str().map_or(String::new(), |per| format!("{}/{per}", key["rate"]["requests"]));
+    [
+        field("id"),
+        field("role"),
+        scope,
+        audience.join(","),
+        budget,
+        rate,
+        field("status"),
+        field("expires"),
+        field("name"),
+    ]
 }

@@ -9,6 +9,8 @@ mod cluster;
 mod communities;
 mod conversation;
 mod demo;
+mod doctor;
+mod edge;
 mod eval;
 mod events;
 mod key;
@@ -21,6 +23,7 @@ mod schedules;
 mod serve;
 mod talk;
 mod task;
+mod trace;
 mod usage;
 mod versions;
 
@@ -100,6 +103,12 @@ enum Command {
     /// Show the nodes, and drain, remove or compare them
     #[command(subcommand)]
     Cluster(cluster::Cluster),
+    /// Show a recent request's or task's spans, from every node
+    Trace(trace::Trace),
+    /// Look for the usual faults, and say how to mend each
+    Doctor(doctor::Doctor),
+    /// Exit with 0 if the node answers; needs no key
+    Health(doctor::Health),
     /// Save all of a running cluster's state in a file
     Backup(backup::Backup),
     /// Make a new cluster of one from a backup, with no node running
@@ -151,6 +160,9 @@ impl Cli {
             Command::Knowledge(knowledge) => knowledge.run(out).await,
             Command::Key(key) => key.run(out).await,
             Command::Cluster(cluster) => cluster.run(out).await,
+            Command::Trace(trace) => trace.run(out).await,
+            Command::Doctor(doctor) => doctor.run(out).await,
+            Command::Health(health) => health.run(out).await,
             Command::Backup(backup) => backup.run(out).await,
             Command::Restore(restore) => restore.run(out),
             Command::Model(model) => model.run(out).await,

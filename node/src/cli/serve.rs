@@ -10,8 +10,11 @@ use wardroom_models::{ModelStore, Weights};
 use wardroom_tree::Limits;
 
 use super::Output;
+use super::edge::Edge;
 use super::peers::Peers;
+use crate::gateway;
 use crate::host::{self, Node, Signals, local};
+use crate::telemetry::{self, log};
 
 #[derive(Args)]
 pub(super) struct ModelDir {
@@ -38,13 +41,21 @@ pub(super) struct Up {
     #[arg(long, env = "WARDROOM_MAX_TASKS", value_name = "N", default_value_t = Limits::default().node_tasks, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_tasks: u32,
     /// The most requests that it has open at once, streams and waits included; more get 503
-    #[arg(long, env = "WARDROOM_MAX_REQUESTS", value_name = "N", default_value_t = host::REQUESTS_MAX as u32, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    #[arg(long, env = "WARDROOM_MAX_REQUESTS", value_name = "N", default_value_t = gateway::REQUESTS_MAX as u32, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     max_requests: u32,
     /// How long work under way may take to finish after SIGTERM [default: 20s]
     #[arg(long, env = "WARDROOM_GRACE", value_name = "TIME", value_parser = grace)]
     grace: Option<std::time::Duration>,
+    /// The form of the log on standard error
+    #[arg(long, env = "WARDROOM_LOG_FORMAT", value_name = "FORM", value_enum, default_value_t, ignore_case = true)]
+    log_format: log::Format,
+    /// How many of its latest spans it keeps for `wardroom trace`
+    #[arg(long, env = "WARDROOM_RECENT_SPANS", value_name = "N", default_value_t = telemetry::RECENT_SPANS as u32, value_parser = clap::value_parser!(u32).range(0..=10_000_000))]
+    recent_spans: u32,
     #[command(flatten)]
     models: ModelDir,
+    #[command(flatten)]
+    edge: Edge,
     #[command(flatten)]
     peers: Peers,
 }
@@ -68,7 +79,7 @@ fn blame_demo(address: &str, error: anyhow::Error) -> anyhow::Error {
 
 impl Up {
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        host::log_to_stderr("info");
+        log::start("info", self.log_format);
         host::plant_bug();
         let mut signals = Signals::catch()?;
         let data = self.data.or_else(local::default_data).context("there is no home folder, so give --data DIR")?;
@@ -78,8 +89,11 @@ impl Up {
             settings: self.peers.settings()?,
             store: self.models.store(),
             limits: Limits { node_tasks: self.max_tasks, ..Limits::default() },
-            requests_max: self.max_requests as usize,
+            key_rate: self.edge.key_rate,
+            gateway: self.edge.settings(self.max_requests as usize)?,
+            telemetry: telemetry::Plan::from_env(self.recent_spans as usize)?,
         };
+        let scheme = if options.gateway.tls.is_some() { "https" } else { "http" };
         let node = Node::start(&data, listener, options).await?;
         if let Some(file) = &node.root_key.file {
             local::become_local(&data);
@@ -87,7 +101,7 @@ impl Up {
         }
         let serve = async {
             tokio::select! {
-                name = node.ready() => tracing::info!(node = name, data = %data.display(), "ready at http://{address}"),
+                name = node.ready() => tracing::info!(node = name, data = %data.display(), "ready at {scheme}://{address}"),
                 error = node.failed() => return error,
             }
             node.failed().await
@@ -125,7 +139,7 @@ pub(super) enum Which {
 
 impl Model {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
-        host::log_to_stderr("info");
+        log::start("info", log::Format::Text);
         let Self::Pull { which, models } = self;
         let wanted: &[_] = match which {
             Some(Which::Chat) => &[Weights::Chat],

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::extract::read_body;
+use super::reply::keep_while_sent;
 use crate::service::Problem;
 
 pub(super) const FILE_BYTES_MAX: usize = 256 << 20;
@@ -39,10 +38,5 @@ pub(super) async fn admit(State(places): State<Arc<Semaphore>>, request: Request
         drop(read_body(request.into_body(), 0, &JSON_BODIES).await);
         return Problem::overloaded("this node has too many requests open").into_response();
     };
-    let response = next.run(request).await;
-    if response.body().size_hint().exact().is_some() {
-        return response;
-    }
-    // A stream keeps its place for as long as it lasts.
-    response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &place)))
+    keep_while_sent(next.run(request).await, place)
 }

@@ -1,14 +1,14 @@
 //! Chat and conversations over HTTP.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use futures::{Stream, StreamExt, stream};
 use serde_json::json;
 
-use super::extract::{Body, NoParams, Params, Segment, TraceId};
+use super::extract::{Body, NoParams, Params, Segment};
 use super::reply::{event_stream, problem_json};
 use super::{Node, Reply};
 use crate::service::{Caller, Chat, ChatEvent, ChatRequest, ConversationInfo, MessageInfo, Page, Problem};
@@ -17,13 +17,12 @@ use crate::service::{ModeRequest, ReplyRequest, TransferRequest};
 /// A client that leaves drops this future, or the stream that it returned, and that stops the turn.
 pub(super) async fn chat(
     State(service): Node,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
     caller: Caller,
     _: NoParams,
     body: Body<ChatRequest>,
 ) -> Result<Response, Problem> {
     let (once, streamed) = (body.once(&caller), body.value.stream == Some(true));
-    let chat = service.chat(caller, body.value, once, trace_id).await?;
+    let chat = service.chat(caller, body.value, once).await?;
     Ok(match streamed {
         true => event_stream(events(chat)),
         false => Json(chat.reply().await?).into_response(),

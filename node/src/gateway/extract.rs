@@ -9,7 +9,6 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use bytes::{Bytes, BytesMut};
-use data_encoding::HEXLOWER;
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -33,22 +32,14 @@ impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        service.authenticate(bearer.map(|(_, secret)| secret.trim())).await
+        service.authenticate(bearer(&parts.headers)).await
     }
 }
 
-/// The W3C trace id that the caller sent, or a new one.
-#[derive(Clone)]
-pub(super) struct TraceId(pub(super) String);
-
-impl TraceId {
-    pub(super) fn of(headers: &HeaderMap) -> Self {
-        let sent = headers.get("traceparent").and_then(|value| value.to_str().ok()?.split('-').nth(1));
-        let valid = |id: &&str| HEXLOWER.decode(id.as_bytes()).is_ok_and(|id| id.len() == 16 && id != [0; 16]);
-        Self(sent.filter(valid).map_or_else(|| HEXLOWER.encode(&wardroom_raft::random::<16>()), str::to_owned))
-    }
+/// The key that a request bears.
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
 /// The variable part of a route's path, or its parts.

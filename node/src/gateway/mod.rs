@@ -1,40 +1,72 @@
 //! The HTTP API: each handler reads a request, makes one service call and writes the reply.
 //!
-//! A handler that takes a [`Caller`] cannot run without a valid key, and only the two probes take none.
+//! A handler that takes a [`Caller`] cannot run without a valid key, and only those of `monitoring` take none.
 
 mod admission;
 mod chat;
 mod cluster;
 mod communities;
+mod cors;
 mod events;
 mod extract;
 mod knowledge;
+mod monitoring;
 mod networks;
+mod observe;
 mod reply;
+mod server;
+mod sources;
 mod tasks;
+mod tls;
 mod versions;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::extract::State;
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::routing::{delete, get, post};
-use axum::{Json, Router};
-use futures::FutureExt;
-use serde_json::{Value, json};
+use axum::{Json, Router, middleware};
+use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tracing::Instrument;
 
-use self::extract::{Body, NoParams, Params, Segment, TraceId};
+use self::extract::{Body, NoParams, Params, Segment};
+pub(crate) use self::sources::Sources;
+pub(crate) use self::tls::{Tls, certificate_in, crypto};
 use crate::service::{Caller, KeyInfo, KeyRequest, Page, Problem, Service};
+
+/// The most requests that a node has open, unless it is told otherwise.
+pub(crate) const REQUESTS_MAX: usize = 20_000;
 
 type Node = State<Arc<Service>>;
 type Reply<T> = Result<Json<T>, Problem>;
 
-pub(crate) fn router(service: Arc<Service>, requests_max: usize) -> Router {
+/// Who may reach the gateway, and how.
+pub(crate) struct Settings {
+    pub(crate) tls: Option<Tls>,
+    pub(crate) sources: Sources,
+    pub(crate) cors_origins: Vec<HeaderValue>,
+    pub(crate) requests_max: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { tls: None, sources: Sources::default(), cors_origins: Vec::new(), requests_max: REQUESTS_MAX }
+    }
+}
+
+/// Serves until the node stops, and its open requests have been answered.
+pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, settings: Settings) {
+    let (Settings { tls, sources, cors_origins, requests_max }, stopping) = (settings, service.stopping.clone());
+    let mut router = routes(requests_max);
+    if !cors_origins.is_empty() {
+        router = router.layer(cors::layer(cors_origins));
+    }
+    let router = router.layer(middleware::from_fn_with_state(Arc::new(sources), sources::screen));
+    server::serve(listener, tls, router.layer(middleware::from_fn(observe::observe)).with_state(service), stopping)
+        .await;
+}
+
+fn routes(requests_max: usize) -> Router<Arc<Service>> {
     Router::new()
         .route("/v1/networks", get(networks::list))
         .route("/v1/networks/{network}", get(networks::export).put(networks::apply).delete(networks::remove))
@@ -81,26 +113,13 @@ pub(crate) fn router(service: Arc<Service>, requests_max: usize) -> Router {
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(requests_max)), admission::admit))
         // A node that is merely full must not be restarted for it, nor hide that from its operator.
-        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
-        .route("/readyz", get(ready))
+        .route("/healthz", get(monitoring::live))
+        .route("/readyz", get(monitoring::ready))
+        .route("/metrics", get(monitoring::metrics))
+        .route("/v1/traces/{id}", get(monitoring::trace))
         .route("/v1/cluster", get(cluster::status))
+        .route("/v1/cluster/checkup", get(monitoring::checkup))
         .method_not_allowed_fallback(no_method)
-        .layer(middleware::from_fn(around))
-        .with_state(service)
-}
-
-/// Gives each request its trace id and its span, and turns a panic into a reply.
-async fn around(mut request: Request, next: Next) -> Response {
-    let trace = TraceId::of(request.headers());
-    let span = tracing::info_span!("request", trace_id = trace.0);
-    request.extensions_mut().insert(trace);
-    let response = AssertUnwindSafe(next.run(request)).catch_unwind().instrument(span).await;
-    response.unwrap_or_else(|_| Problem::internal("a handler panicked").into_response())
-}
-
-async fn ready(State(service): Node) -> Reply<Value> {
-    service.check_ready().await?;
-    Ok(Json(json!({ "status": "ready" })))
 }
 
 async fn no_route(_: Caller, uri: Uri) -> Problem {

@@ -1,14 +1,14 @@
 //! Networks, with their rooms, routing and usage, over HTTP.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_MATCH};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use serde_json::Value;
 
 use super::admission::{FILE_BYTES_MAX, FILES};
-use super::extract::{Body, NoParams, Params, Segment, TraceId, read_body};
+use super::extract::{Body, NoParams, Params, Segment, read_body};
 use super::{Node, Reply};
 use crate::service::{
     Applied, ApplyOptions, Caller, JudgementRequest, Location, NetworkInfo, Page, Problem, RoomInfo, RouteInfo,
@@ -167,11 +167,10 @@ pub(super) async fn schedules(
 
 pub(super) async fn judge(
     State(service): Node,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
     caller: Caller,
     Segment(name): Segment,
     _: NoParams,
     body: Body<JudgementRequest>,
 ) -> Reply<Value> {
-    service.judge(&caller, &name, body.value, &trace_id).await.map(Json)
+    service.judge(&caller, &name, body.value).await.map(Json)
 }

@@ -1,13 +1,28 @@
 //! The forms of reply other than plain JSON: problems, and streams of events.
 
+use std::borrow::Cow;
+
+use axum::body::{Body, HttpBody};
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
-use futures::Stream;
+use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 
 use crate::service::Problem;
+
+/// A problem's code, for the layers that its reply passes on the way out.
+#[derive(Clone)]
+pub(super) struct Code(pub(super) Cow<'static, str>);
+
+/// Keeps `held` for as long as a reply that is a stream lasts.
+pub(super) fn keep_while_sent(response: Response, held: impl Send + 'static) -> Response {
+    if response.body().size_hint().exact().is_some() {
+        return response;
+    }
+    response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &held)))
+}
 
 pub(super) fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
     // The header stops nginx from holding the pieces back.
@@ -29,6 +44,7 @@ impl IntoResponse for Problem {
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        response.extensions_mut().insert(Code(self.code));
         response
     }
 }

@@ -1,14 +1,14 @@
 //! Tasks over HTTP.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_state::Bug;
 
-use super::extract::{Body, Params, Segment, TraceId};
+use super::extract::{Body, Params, Segment};
 use super::{Node, Reply};
 use crate::service::{Caller, DecisionRequest, Page, Problem, TaskChange, TaskFilter, TaskInfo, TaskRequest};
 
@@ -28,7 +28,6 @@ pub(super) struct Cancellation {
 
 pub(super) async fn create(
     State(service): Node,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
     caller: Caller,
     mut params: Params,
     body: Body<TaskRequest>,
@@ -36,7 +35,7 @@ pub(super) async fn create(
     let (wait, once) = (params.wait()?, body.once(&caller));
     params.finish()?;
     let caller = caller.acting_for(body.value.user.clone())?;
-    let (id, command) = service.draft_task(&caller, body.value, once, &trace_id).await?;
+    let (id, command) = service.draft_task(&caller, body.value, once).await?;
     if Bug::EarlyAck.is_planted() {
         tokio::spawn(async move { service.create_task(id, command).await });
         return Ok(Json(json!({ "id": id.to_string(), "state": "queued" })).into_response());

@@ -11,6 +11,8 @@ use anyhow::Context;
 
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7700";
 const URL_FILE: &str = "node.url";
+/// A certificate seldom names loopback, so commands know the local node by the certificate itself.
+const CERTIFICATE_POINTER: &str = "node.tls";
 /// A running node holds this file of its data folder locked.
 const LOCK_FILE: &str = "lock";
 /// An empty file that marks a data folder as a demo's.
@@ -47,12 +49,26 @@ fn pointed_at(name: &str) -> Option<PathBuf> {
     std::fs::read_to_string(pointer(name)?).ok().map(PathBuf::from).filter(|data| data.is_dir())
 }
 
-fn is_running(data: &Path) -> bool {
+pub(crate) fn is_running(data: &Path) -> bool {
     File::open(data.join(LOCK_FILE)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-pub(crate) fn record_url(data: &Path, url: &str) -> anyhow::Result<()> {
-    std::fs::write(data.join(URL_FILE), url).with_context(|| format!("cannot write in {}", data.display()))
+pub(crate) fn record_url(data: &Path, url: &str, certificate: Option<&Path>) -> anyhow::Result<()> {
+    let record = || {
+        if let Some(certificate) = certificate {
+            std::fs::write(
+                data.join(CERTIFICATE_POINTER),
+                std::path::absolute(certificate)?.to_string_lossy().as_bytes(),
+            )?;
+        }
+        std::fs::write(data.join(URL_FILE), url)
+    };
+    record().with_context(|| format!("cannot write in {}", data.display()))
+}
+
+/// The file of the certificate that the node in `data` last served.
+pub(crate) fn certificate_of(data: &Path) -> Option<PathBuf> {
+    std::fs::read_to_string(data.join(CERTIFICATE_POINTER)).ok().map(PathBuf::from)
 }
 
 /// The URL of the node in `data`.
@@ -83,10 +99,10 @@ pub(crate) fn running_demo() -> Option<PathBuf> {
     pointed_at(DEMO_POINTER).filter(|data| is_running(data))
 }
 
-/// The local node's data folder, if there is one, and its URL.
-pub(crate) fn find() -> (Option<PathBuf>, String) {
+/// The local node's data folder, if there is one.
+pub(crate) fn find() -> Option<PathBuf> {
     let named = std::env::var_os("WARDROOM_DATA").filter(|data| !data.is_empty()).map(PathBuf::from);
-    let data = named.or_else(|| {
+    named.or_else(|| {
         let mut real = pointed_at(NODE_POINTER).into_iter().chain(default_data());
         // Testing a lock holds it for an instant, which could turn away a node that is starting. So a real node's is
         // tested only when there is a choice to make.
@@ -94,7 +110,5 @@ pub(crate) fn find() -> (Option<PathBuf>, String) {
             Some(demo) => real.find(|data| is_running(data)).or(Some(demo)),
             None => real.next(),
         }
-    });
-    let url = data.as_deref().map_or_else(|| format!("http://{DEFAULT_ADDRESS}"), url_of);
-    (data, url)
+    })
 }

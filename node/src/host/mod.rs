@@ -4,44 +4,30 @@ pub(crate) mod local;
 mod models;
 pub(crate) mod secret;
 
-use std::io::IsTerminal;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use axum::serve::ListenerExt;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
-use tracing_subscriber::EnvFilter;
 use wardroom_models::ModelStore;
 use wardroom_raft::{Folder, Replica, Settings};
-use wardroom_state::Bug;
+use wardroom_state::{Bug, RequestRate};
 use wardroom_tools::Toolbox;
 use wardroom_tree::{Limits, Tree};
 
 use self::models::NodeModels;
 use self::secret::NodeSecrets;
-use crate::gateway;
-use crate::service::Service;
+use crate::service::{Service, Site};
+use crate::{gateway, telemetry};
 
 /// How long replies that are on their way may take, when the node has to exit.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 /// How long requests and steps under way may take to finish after a signal. Kubernetes kills a pod after 30 s.
 pub(crate) const GRACE: Duration = Duration::from_secs(20);
-/// The most requests that a node has open, unless it is told otherwise.
-pub(crate) const REQUESTS_MAX: usize = 20_000;
-
-/// Sends the log to standard error. `WARDROOM_LOG` overrides `level`.
-pub(crate) fn log_to_stderr(level: &str) {
-    let level = std::env::var("WARDROOM_LOG").ok().filter(|set| !set.is_empty()).unwrap_or_else(|| level.to_owned());
-    let filter = EnvFilter::builder()
-        .parse_lossy(format!("openraft=off,fjall=warn,lsm_tree=warn,rmcp=off,tantivy=error,sled=error,{level}"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
-}
 
 pub(crate) async fn listen(address: &str) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
@@ -62,7 +48,9 @@ pub(crate) struct Options {
     pub(crate) settings: Settings,
     pub(crate) store: ModelStore,
     pub(crate) limits: Limits,
-    pub(crate) requests_max: usize,
+    pub(crate) gateway: gateway::Settings,
+    pub(crate) key_rate: Option<RequestRate>,
+    pub(crate) telemetry: telemetry::Plan,
 }
 
 /// A node that is serving.
@@ -71,31 +59,31 @@ pub(crate) struct Node {
     pub(crate) url: String,
     pub(crate) root_key: secret::RootKey,
     service: Arc<Service>,
-    server: JoinHandle<std::io::Result<()>>,
+    server: JoinHandle<()>,
 }
 
 impl Node {
     pub(crate) async fn start(data: &Path, listener: TcpListener, options: Options) -> anyhow::Result<Self> {
-        let Options { settings, store, limits, requests_max } = options;
+        let Options { settings, store, limits, gateway, key_rate, telemetry } = options;
+        let metrics_key_hash = secret::metrics_key()?.map(|key| Sha256::digest(key).into());
         let folder = Folder::open(data)?;
         let root_key = secret::RootKey::load(data)?;
         let root_key_hash = Sha256::digest(&root_key.secret).into();
         let replica = Replica::start(folder, Settings { root_key_hash, ..settings }).await?;
-        let models = Arc::new(NodeModels::new(store));
+        let (telemetry, secrets) = (telemetry.start(replica.name()), Arc::new(NodeSecrets));
+        let models = Arc::new(NodeModels::new(store.clone()));
         let topics = models.topic_matcher();
         let tools = Arc::new(Toolbox::new(Arc::new(NodeSecrets)));
         let tree = Tree::start(replica.clone(), data.join("index"), models, tools, limits).await?;
-        let service = Arc::new(Service::new(replica, tree, topics, root_key_hash));
+        let site = Site { data: data.to_owned(), store, secrets, telemetry, root_key_hash, metrics_key_hash, key_rate };
+        let service = Arc::new(Service::new(replica, tree, topics, site));
         service.answer_peers();
 
-        let url = format!("http://{}", reachable(listener.local_addr()?));
-        local::record_url(data, &url)?;
-        // Without this, each small piece of a streamed reply would wait for the last one's acknowledgement.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let scheme = if gateway.tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", reachable(listener.local_addr()?));
+        local::record_url(data, &url, gateway.tls.as_ref().map(gateway::Tls::certificate_file))?;
         tokio::spawn(Arc::clone(&service).send_webhooks(Arc::new(NodeSecrets)));
-        let server = axum::serve(listener, gateway::router(Arc::clone(&service), requests_max));
-        let server =
-            tokio::spawn(server.with_graceful_shutdown(service.stopping.clone().cancelled_owned()).into_future());
+        let server = tokio::spawn(gateway::serve(Arc::clone(&service), listener, gateway));
         Ok(Self { url, root_key, service, server })
     }
 
@@ -117,6 +105,7 @@ impl Node {
     pub(crate) async fn give_up(self) {
         self.service.stopping.cancel();
         drop(tokio::time::timeout(LAST_WORDS, self.server).await);
+        self.service.site.telemetry.flush().await;
     }
 
     /// Hands over its rooms and its leadership, lets requests and steps under way finish, and then stops.
@@ -140,7 +129,7 @@ impl Node {
             _ = replica.stopped() => {}
             () = signals.next() => {}
         }
-        replica.shutdown().await;
+        tokio::join!(replica.shutdown(), self.service.site.telemetry.flush());
     }
 }
 

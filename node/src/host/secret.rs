@@ -7,7 +7,8 @@ use anyhow::{Context, bail, ensure};
 
 pub(crate) const ROOT_KEY_VARIABLE: &str = "WARDROOM_ROOT_KEY";
 const ROOT_KEY_FILE: &str = "root.key";
-const ROOT_KEY_CHARS_MIN: usize = 16;
+const METRICS_KEY_VARIABLE: &str = "WARDROOM_METRICS_KEY";
+const KEY_CHARS_MIN: usize = 16;
 
 /// The value of `NAME`, or the contents of the file that `NAME_FILE` names. An empty variable counts as unset.
 pub(crate) fn from_env(name: &str) -> anyhow::Result<Option<String>> {
@@ -53,23 +54,34 @@ pub(crate) struct RootKey {
     pub(crate) file: Option<PathBuf>,
 }
 
+fn checked(key: String, whose: &str, source: impl std::fmt::Display) -> anyhow::Result<String> {
+    ensure!(
+        key.len() >= KEY_CHARS_MIN && key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "the {whose} key in {source} must be at least {KEY_CHARS_MIN} printable ASCII characters, with no spaces",
+    );
+    Ok(key)
+}
+
+/// The key that opens the metrics, and nothing else.
+pub(super) fn metrics_key() -> anyhow::Result<Option<String>> {
+    from_env(METRICS_KEY_VARIABLE)?.map(|key| checked(key, "metrics", METRICS_KEY_VARIABLE)).transpose()
+}
+
 impl RootKey {
+    pub(crate) fn from_env() -> anyhow::Result<Option<Self>> {
+        let secret = from_env(ROOT_KEY_VARIABLE)?.map(|key| checked(key, "root", ROOT_KEY_VARIABLE)).transpose()?;
+        Ok(secret.map(|secret| Self { secret, file: None }))
+    }
+
     /// Takes the key from the environment, else from the data folder, else makes one and saves it there.
     pub(crate) fn load(data: &Path) -> anyhow::Result<Self> {
+        if let Some(key) = Self::from_env()? {
+            return Ok(key);
+        }
         let file = data.join(ROOT_KEY_FILE);
-        let key = match from_env(ROOT_KEY_VARIABLE)? {
-            Some(secret) => Self { secret, file: None },
-            None => {
-                let made = || make(&file).with_context(|| format!("cannot write {}", file.display()));
-                Self { secret: saved_root_key(data)?.map_or_else(made, Ok)?, file: Some(file) }
-            }
-        };
-        ensure!(
-            key.secret.len() >= ROOT_KEY_CHARS_MIN && key.secret.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the root key in {} must be at least {ROOT_KEY_CHARS_MIN} printable ASCII characters, with no spaces",
-            key.file.as_ref().map_or(ROOT_KEY_VARIABLE.into(), |file| file.display().to_string()),
-        );
-        Ok(key)
+        let made = || make(&file).with_context(|| format!("cannot write {}", file.display()));
+        let secret = checked(saved_root_key(data)?.map_or_else(made, Ok)?, "root", file.display())?;
+        Ok(Self { secret, file: Some(file) })
     }
 }
 

@@ -6,6 +6,7 @@ use subtle::ConstantTimeEq;
 use wardroom_raft::{now, random};
 use wardroom_space::{DEFAULT_AGENT, RoomIx};
 use wardroom_state::{Grant, KeyId, KeyStatus, NetworkId, Role, Run, Scope};
+use wardroom_telemetry::Span;
 use wardroom_tree::{Layout, Viewer};
 
 use super::{Problem, Service};
@@ -39,6 +40,10 @@ fn id_in(secret: &str) -> Option<KeyId> {
     KeyId::parse(secret.strip_prefix("wr_")?.rsplit_once('_')?.0)
 }
 
+fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
+    secret.is_some_and(|secret| hash.ct_eq(&Sha256::digest(secret)).into())
+}
+
 impl Service {
     /// Checks a key against the latest state.
     pub(crate) async fn authenticate(&self, secret: Option<&str>) -> Result<Caller, Problem> {
@@ -48,7 +53,7 @@ impl Service {
         let matches = |stored: &[u8; 32]| bool::from(stored.ct_eq(&hash));
         let view = self.replica.read().await?;
         let id = id_in(secret);
-        if matches(&self.root_key_hash) || (id.is_none() && self.replica.root_key_hashes().iter().any(matches)) {
+        if matches(&self.site.root_key_hash) || (id.is_none() && self.replica.root_key_hashes().iter().any(matches)) {
             return Ok(Caller {
                 viewer: Viewer { key: KeyId::ROOT, grant: Grant::ROOT, user: None },
                 makers: Vec::new(),
@@ -59,11 +64,25 @@ impl Service {
         let key = view.key(id)?.filter(|key| matches(&key.hash)).ok_or_else(unknown)?;
         match view.key_status(&key, now())? {
             KeyStatus::Active => {
+                Span::note("wardroom.key", id.to_string());
+                self.rates.admit(&view, &key)?;
                 Ok(Caller { viewer: Viewer { key: id, grant: key.grant, user: None }, makers: key.makers })
             }
             KeyStatus::Expired => Err(refuse("this key, or the key that made it, has expired; ask for a new one")),
             KeyStatus::Revoked => Err(refuse("this key, or the key that made it, was revoked; ask for a new one")),
         }
+    }
+
+    /// Lets in an operator. This node's own root key needs no quorum, so that one can find out why there is none.
+    pub(super) async fn admit_operator(&self, secret: Option<&str>, action: &str) -> Result<(), Problem> {
+        match is_of(secret, &self.site.root_key_hash) {
+            true => Ok(()),
+            false => self.authenticate(secret).await?.require(Role::Operator, action),
+        }
+    }
+
+    pub(super) fn is_metrics_key(&self, secret: Option<&str>) -> bool {
+        self.site.metrics_key_hash.is_some_and(|hash| is_of(secret, &hash))
     }
 
     /// Whether a key that was valid still is.

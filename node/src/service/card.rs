@@ -86,6 +86,7 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
     };
     // The turn that made a task is not a task itself.
     let parent = card.ancestors.last().map(|&parent| view.task(parent)).transpose()?.flatten();
+    let trace_id = run.trace_id().to_owned();
     Ok(TaskInfo {
         id: run.id.to_string(),
         room: layout.path_of(run.room.number).unwrap_or_else(|| run.path.clone()),
@@ -124,6 +125,6 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
         updated_at: timestamp(run.updated),
         agent: brief.flow.is_none().then_some(run.origin.agent),
         input: brief.flow.map(|flow| flow.input),
-        trace_id: run.origin.trace_id,
+        trace_id,
     })
 }

@@ -12,10 +12,11 @@ use wardroom_state::{
     Answerer, Command, Conversation, ConversationId, Event, Handover, Message, Once, Origin, Passing,
 };
 use wardroom_state::{Refusal, Resource, Run, RunId, RunState, Sources, Speaker, Turn, Usage};
+use wardroom_telemetry::Trace;
 use wardroom_tree::{Answer, Layout, TurnRequest, owner_may_enter};
 
 use super::relay::{Relay, Relayed};
-use super::routing::Landing;
+use super::routing::{Landing, routed};
 use super::search::SourcesInfo;
 use super::{Caller, Location, Problem, Service, Where};
 
@@ -82,7 +83,8 @@ pub(crate) struct Chat {
 
 impl Chat {
     fn new(caller: &Caller, run: RunId, origin: Origin, reason: String, events: Relay) -> Self {
-        let Origin { path: room, agent, trace_id, conversation, .. } = origin;
+        let trace_id = origin.trace_id().to_owned();
+        let Origin { path: room, agent, conversation, .. } = origin;
         let (conversation_id, turn_id) = (conversation.as_ref().map(ToString::to_string), Some(run.to_string()));
         Self {
             routed: Routed { conversation_id, turn_id, room, agent, reason, trace_id },
@@ -153,20 +155,14 @@ const REPEATED: &str = "An earlier request with this idempotency key chose this 
 
 impl Service {
     /// Returns once the turn is recorded and its model is being asked.
-    pub(crate) async fn chat(
-        &self,
-        caller: Caller,
-        request: ChatRequest,
-        once: Option<Once>,
-        trace_id: String,
-    ) -> Result<Chat, Problem> {
+    pub(crate) async fn chat(&self, caller: Caller, request: ChatRequest, once: Option<Once>) -> Result<Chat, Problem> {
         let caller = caller.acting_for(request.user.clone())?;
         if request.message.trim().is_empty() {
             return Err(Problem::invalid("`message` is empty"));
         }
         let mut handovers = 0;
         loop {
-            match self.try_chat(&caller, &request, once, &trace_id).await {
+            match self.try_chat(&caller, &request, once).await {
                 Err(problem) if problem.code == "handed_over" && handovers < HANDOVERS_MAX => handovers += 1,
                 done => return done,
             }
@@ -175,20 +171,14 @@ impl Service {
     }
 
     /// It fails with `handed_over`, having done nothing, if the conversation changes hands before its turn can begin.
-    async fn try_chat(
-        &self,
-        caller: &Caller,
-        request: &ChatRequest,
-        once: Option<Once>,
-        trace_id: &str,
-    ) -> Result<Chat, Problem> {
+    async fn try_chat(&self, caller: &Caller, request: &ChatRequest, once: Option<Once>) -> Result<Chat, Problem> {
         let mut earlier = self.earlier(once)?;
         loop {
             let (Landing { layout, room, reason, .. }, turn) = match earlier {
-                None => self.new_turn(caller, request, request.conversation()?, trace_id).await?,
+                None => self.new_turn(caller, request, request.conversation()?).await?,
                 Some(Resource::Message(id, _)) => {
                     let (conversation, layout) = self.visible_conversation(caller, id).await?;
-                    return Ok(Chat::left_to_staff(conversation, &layout, trace_id));
+                    return Ok(Chat::left_to_staff(conversation, &layout, &Trace::current().id()));
                 }
                 Some(Resource::Run(run)) => {
                     let run = self.left_by_its_person(run).await?;
@@ -198,7 +188,7 @@ impl Service {
                         return self.replay(caller, run, conversation, &layout);
                     }
                     if run.is_left_behind(conversation.room) {
-                        self.new_turn(caller, request, Some(conversation.id), trace_id).await?
+                        self.new_turn(caller, request, Some(conversation.id)).await?
                     } else {
                         let room = layout.find_room(run.room.number).ok_or(Refusal::RoomRemoved)?;
                         let origin = Origin { path: layout.atlas().path(room), ..run.origin };
@@ -234,7 +224,6 @@ impl Service {
         caller: &Caller,
         request: &ChatRequest,
         conversation: Option<ConversationId>,
-        trace_id: &str,
     ) -> Result<(Landing, Turn), Problem> {
         let place =
             Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
@@ -244,7 +233,8 @@ impl Service {
                 place.point()?;
                 let (conversation, layout, room) = self.open_conversation(caller, id).await?;
                 let here = Landing::in_room(layout, room, "The conversation is in this room.");
-                (self.leave_lobby(caller, request, &conversation, &here).await?.unwrap_or(here), Some(conversation))
+                let stay = async { Ok(self.leave_lobby(caller, request, &conversation, &here).await?.unwrap_or(here)) };
+                (routed(stay).await?, Some(conversation))
             }
         };
         let (layout, room) = (&landing.layout, landing.room);
@@ -252,8 +242,7 @@ impl Service {
             existing.as_ref().map(|it| it.agent.as_str()).filter(|agent| caller.may_ask(layout, room, agent));
         let conversation =
             existing.as_ref().map_or_else(|| ConversationId::new(layout.id(), now(), random()), |it| it.id);
-        let mut origin =
-            landing.origin(caller, request.agent.as_deref().or(last_agent), request.rehearsal.clone(), trace_id)?;
+        let mut origin = landing.origin(caller, request.agent.as_deref().or(last_agent), request.rehearsal.clone())?;
         origin.conversation = Some(conversation);
         // A backend that goes on with its customer's conversation is still acting for that customer.
         if let Some(own) = existing.as_ref().filter(|it| it.key == caller.key && it.owner.user().is_some()) {
@@ -313,7 +302,7 @@ impl Service {
         // The turn failed, but its message is stored, and the staff will answer it.
         let is_stored = run.card.is_none() && run.turn.as_ref().is_some_and(|turn| turn.reply.is_some());
         if run.state == RunState::Failed && is_stored && conversation.answerer == Answerer::Human {
-            return Ok(Chat::left_to_staff(conversation, layout, &run.trace_id));
+            return Ok(Chat::left_to_staff(conversation, layout, run.trace_id()));
         }
         let mut answer = Answer::of(&self.replica.view(), run.id)?;
         // Either room may have been renamed since.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_raft::{NodeReport, Report};
 use wardroom_state::{Command, Health, Intent, Role};
+use wardroom_telemetry::metrics::METRICS;
 
 use super::{Caller, Problem, Service};
 
@@ -154,6 +155,7 @@ impl Service {
             .iter()
             .map(|(name, it)| json!({ "name": name, "digest": it.as_ref().ok(), "error": it.as_ref().err() }));
         let equal = given.windows(2).all(|pair| pair[0] == pair[1]);
+        METRICS.replicas_differ.set((!equal).into());
         Ok(json!({ "index": digests.index, "equal": equal, "nodes": nodes.collect::<Value>() }))
     }
 
@@ -164,6 +166,14 @@ impl Service {
     ) -> Result<impl Stream<Item = std::io::Result<Vec<u8>>> + use<>, Problem> {
         caller.require(Role::Operator, "taking a backup")?;
         tracing::info!(by = %caller.key, "a backup is being taken");
-        self.replica.backup().map_err(Problem::internal)
+        let (mut pieces, mut is_whole) = (Box::pin(self.replica.backup().map_err(Problem::internal)?), true);
+        Ok(futures::stream::poll_fn(move |context| {
+            let piece = std::task::ready!(pieces.as_mut().poll_next(context));
+            is_whole &= !matches!(piece, Some(Err(_)));
+            if piece.is_none() && is_whole {
+                METRICS.backed_up_at.set(wardroom_raft::now().0 as f64 / 1000.0);
+            }
+            piece.into()
+        }))
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::{now, random};
 use wardroom_space::Budget;
-use wardroom_state::{Command, Grant, Key, KeyId, KeyStatus, NetworkId, Once, Outcome, Refusal, Resource, Role, Scope};
+use wardroom_state::{Command, Grant, Key, KeyId, KeyStatus, NetworkId, Once, Outcome, Refusal};
+use wardroom_state::{RequestRate, Resource, Role, Scope};
 use wardroom_tree::{Layout, parse_future};
 
 use super::caller::make_secret;
@@ -25,6 +26,7 @@ pub(crate) struct KeyRequest {
     audience: Option<Vec<String>>,
     capabilities: Option<Vec<String>>,
     budget: Option<Budget>,
+    rate: Option<RequestRate>,
     expires: Option<String>,
 }
 
@@ -41,6 +43,7 @@ pub(crate) struct KeyInfo {
     audience: Vec<String>,
     capabilities: Option<Vec<String>>,
     budget: Option<Budget>,
+    rate: Option<RequestRate>,
     status: KeyStatus,
     made_by: Option<String>,
     created_at: String,
@@ -84,6 +87,7 @@ impl Service {
             grant: Grant { role: request.role, scope, audience, capabilities },
             makers: caller.makers.iter().copied().chain([caller.key]).filter(|&key| key != KeyId::ROOT).collect(),
             budget: request.budget,
+            rate: request.rate,
             created: now(),
             expires,
             revoked: None,
@@ -178,6 +182,7 @@ impl Service {
             audience: key.grant.audience,
             capabilities: key.grant.capabilities,
             budget: key.budget,
+            rate: key.rate,
             made_by: key.makers.last().map(KeyId::to_string),
             created_at: timestamp(key.created),
             expires: key.expires.map(timestamp),

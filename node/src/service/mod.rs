@@ -7,11 +7,13 @@ mod apply;
 mod caller;
 mod card;
 mod chat;
+mod checkup;
 mod cluster;
 mod communities;
 mod conversations;
 mod decisions;
 mod events;
+mod everyone;
 mod handovers;
 mod journal;
 mod keys;
@@ -19,33 +21,40 @@ mod knowledge;
 mod listed;
 mod losses;
 mod memories;
+mod metrics;
 mod networks;
 mod page;
 mod places;
 mod problem;
+mod rates;
 mod rehearsals;
 mod relay;
 mod routing;
 mod search;
 mod tasks;
+mod traces;
 mod usage;
 mod versions;
 mod webhooks;
 mod workflows;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wardroom_models::TopicMatcher;
+use wardroom_models::{ModelStore, TopicMatcher};
 use wardroom_raft::Replica;
-use wardroom_state::{Once, Resource};
+use wardroom_state::{Once, RequestRate, Resource};
+use wardroom_telemetry::metrics::METRICS;
+use wardroom_tools::Secrets;
 use wardroom_tree::{Tree, rfc3339 as timestamp};
 
 pub(crate) use self::apply::{Applied, ApplyOptions};
 pub(crate) use self::caller::Caller;
 pub(crate) use self::card::TaskInfo;
 pub(crate) use self::chat::{Chat, ChatEvent, ChatRequest};
+pub(crate) use self::checkup::{CLOCK_SKEW_MAX_MS, Checkup, Disk, Finding, KEEP_TIME, Verdict};
 pub(crate) use self::cluster::ClusterInfo;
 pub(crate) use self::communities::{CommunityFilter, CommunityInfo};
 pub(crate) use self::conversations::{ConversationInfo, MessageInfo};
@@ -63,10 +72,25 @@ pub(crate) use self::rehearsals::JudgementRequest;
 pub(crate) use self::routing::{Location, RouteInfo, Where};
 pub(crate) use self::search::{SearchReply, SearchRequest};
 pub(crate) use self::tasks::{TaskChange, TaskFilter, TaskRequest};
+pub(crate) use self::traces::TraceInfo;
 pub(crate) use self::usage::UsageFilter;
 pub(crate) use self::versions::{RollbackRequest, VersionInfo};
+use crate::telemetry::Telemetry;
+
+/// What the process around a service gives it.
+pub(crate) struct Site {
+    pub(crate) data: PathBuf,
+    pub(crate) store: ModelStore,
+    pub(crate) secrets: Arc<dyn Secrets>,
+    pub(crate) telemetry: Telemetry,
+    pub(crate) root_key_hash: [u8; 32],
+    /// Of the key that opens the metrics, and nothing else.
+    pub(crate) metrics_key_hash: Option<[u8; 32]>,
+    pub(crate) key_rate: Option<RequestRate>,
+}
 
 pub(crate) struct Service {
+    pub(crate) site: Site,
     pub(crate) replica: Replica,
     pub(crate) tree: Tree,
     /// Set when the node begins to stop, so that long polls and streams of events end.
@@ -74,21 +98,22 @@ pub(crate) struct Service {
     /// The turns that run here for other nodes, until those have their last event.
     pub(crate) hosted_turns: TaskTracker,
     topics: TopicMatcher,
-    root_key_hash: [u8; 32],
+    rates: rates::Rates,
     /// Held while a file is read and applied, which can take a large map's worth of memory.
     applying: tokio::sync::Mutex<()>,
     webhook_faults: webhooks::Faults,
 }
 
 impl Service {
-    pub(crate) fn new(replica: Replica, tree: Tree, topics: TopicMatcher, root_key_hash: [u8; 32]) -> Self {
+    pub(crate) fn new(replica: Replica, tree: Tree, topics: TopicMatcher, site: Site) -> Self {
         Self {
             replica,
             tree,
             stopping: CancellationToken::new(),
             hosted_turns: TaskTracker::new(),
             topics,
-            root_key_hash,
+            rates: rates::Rates::new(site.key_rate),
+            site,
             applying: tokio::sync::Mutex::default(),
             webhook_faults: webhooks::Faults::default(),
         }
@@ -102,13 +127,16 @@ impl Service {
                 drop(service.hosted_turns.clone().spawn_on(service.host_turn(channel), &runtime))
             }
             (Some(service), webhooks::SERVICE) => drop(runtime.spawn(service.tell_webhook_faults(channel))),
+            (Some(service), traces::SERVICE) => drop(runtime.spawn(service.tell_trace(channel))),
+            (Some(service), checkup::SERVICE) => drop(runtime.spawn(service.tell_checkup(channel))),
             _ => {}
         });
     }
 
     /// What an earlier request under this idempotency key made.
     fn earlier(&self, once: Option<Once>) -> Result<Option<Resource>, Problem> {
-        Ok(once.map(|once| self.replica.view().receipt(&once)).transpose()?.transpose()?.flatten())
+        let earlier = once.map(|once| self.replica.view().receipt(&once)).transpose()?.transpose()?.flatten();
+        Ok(earlier.inspect(|_| METRICS.repeats.inc()))
     }
 }
 

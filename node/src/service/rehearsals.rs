@@ -65,7 +65,6 @@ impl Service {
         caller: &Caller,
         network: &str,
         request: JudgementRequest,
-        trace_id: &str,
     ) -> Result<Value, Problem> {
         self.managed(caller, network, "asking for a judgement")?;
         let JudgementRequest { condition, text, question, expected, model } = request;
@@ -81,7 +80,7 @@ impl Service {
             return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "no_judge", detail));
         }
         let room = layout.atlas().find_room(&layout.network().communities[0].id, LOBBY).ok_or(Refusal::RoomRemoved)?;
-        let origin = Landing::in_room(layout, room, "").origin(caller, None, None, trace_id)?;
+        let origin = Landing::in_room(layout, room, "").origin(caller, None, None)?;
         let origin = Origin { agent: "judge".into(), rehearsal: Some(Arc::default()), ..origin };
         // As JSON, the text cannot pass for the condition.
         let goal = json!({ "question": question, "expected": expected, "text": text, "condition": condition });

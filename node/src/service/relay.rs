@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use wardroom_raft::{Channel, Replica, ReplicaError, Watch};
 use wardroom_space::RoomIx;
 use wardroom_state::{CallOutcome, Command, Event, Health, NodeId, Refusal, RoomId, RunId, RunState};
+use wardroom_telemetry::{Span, Trace};
 use wardroom_tree::{Answer, Layout, TurnError, TurnEvent, TurnRequest};
 
 use super::{Problem, Service};
@@ -29,6 +30,9 @@ const PAUSE: Duration = Duration::from_millis(100);
 struct Forwarded {
     /// How far the gateway had applied the log. The host must see all that the gateway did.
     applied: u64,
+    /// The span of the hop, as W3C's headers.
+    traceparent: String,
+    tracestate: String,
     request: TurnRequest,
 }
 
@@ -55,7 +59,7 @@ pub(super) enum Relayed {
 /// Where a turn's events come from. Dropping it stops the turn.
 pub(super) enum Relay {
     Here { replica: Replica, run: RunId, events: mpsc::UnboundedReceiver<TurnEvent> },
-    There { replica: Replica, host: NodeId, nodes: Watch, channel: Channel },
+    There { replica: Replica, host: NodeId, nodes: Watch, channel: Channel, hop: Span },
     Replay(VecDeque<Relayed>),
 }
 
@@ -81,11 +85,17 @@ impl Relay {
                 event = events.recv() => relayed(replica, *run, event),
                 error = replica.adrift() => Relayed::Failed(error.into()),
             },
-            Self::There { replica, host, nodes, channel } => tokio::select! {
-                biased;
-                event = channel.expect() => event.unwrap_or(Relayed::Lost),
-                () = goes_down(replica, nodes, *host) => Relayed::Lost,
-            },
+            Self::There { replica, host, nodes, channel, hop } => {
+                let event = tokio::select! {
+                    biased;
+                    event = channel.expect() => event.unwrap_or(Relayed::Lost),
+                    () = goes_down(replica, nodes, *host) => Relayed::Lost,
+                };
+                if matches!(event, Relayed::Lost) {
+                    hop.fail("host_lost", "");
+                }
+                event
+            }
             Self::Replay(events) => events.pop_front().unwrap_or(Relayed::Lost),
         }
     }
@@ -124,19 +134,24 @@ impl Service {
         loop {
             let (mut nodes, host) = (self.replica.watch(Event::Nodes), self.host(layout.room_id(room)).await?);
             let mut relay = if host == self.replica.id() {
-                self.submit(layout, room, request.clone())?
+                self.submit(layout, room, request.clone(), Trace::current())?
             } else {
+                let hop = Span::call(format!("hop {}", self.replica.view().node_name(host)?.unwrap_or_default()));
                 let channel = tokio::select! {
-                    channel = self.forward(host, request.clone()) => channel.ok(),
+                    channel = self.forward(host, hop.trace(), request.clone()) => channel.ok(),
                     () = goes_down(&self.replica, &mut nodes, host) => None,
                 };
-                let there = |channel| Relay::There { replica: self.replica.clone(), host, nodes, channel };
+                if channel.is_none() {
+                    hop.fail("host_lost", "");
+                }
+                let there = |channel| Relay::There { replica: self.replica.clone(), host, nodes, channel, hop };
                 channel.map_or(Relay::Replay(VecDeque::new()), there)
             };
             match relay.next().await {
                 // It may have waited long in its conversation's line, which is no reason to give up on it.
                 Relayed::Moved => deadline = None,
                 Relayed::Lost if Instant::now() < *deadline.get_or_insert(Instant::now() + HOST_WITHIN) => {
+                    wardroom_telemetry::metrics::retried("turn");
                     tokio::time::sleep(PAUSE).await;
                 }
                 first => return Ok((first, relay)),
@@ -153,17 +168,18 @@ impl Service {
         Ok(self.replica.view().placement(room)?.ok_or(Refusal::RoomRemoved)?.node)
     }
 
-    fn submit(&self, layout: &Layout, room: RoomIx, request: TurnRequest) -> Result<Relay, Problem> {
+    fn submit(&self, layout: &Layout, room: RoomIx, request: TurnRequest, trace: Trace) -> Result<Relay, Problem> {
         let run = request.turn.run;
-        Ok(Relay::Here { replica: self.replica.clone(), run, events: self.tree.submit(layout, room, request)? })
+        Ok(Relay::Here { replica: self.replica.clone(), run, events: self.tree.submit(layout, room, request, trace)? })
     }
 
-    async fn forward(&self, host: NodeId, request: TurnRequest) -> io::Result<Channel> {
+    async fn forward(&self, host: NodeId, hop: Trace, request: TurnRequest) -> io::Result<Channel> {
         if is_down(&self.replica, host) {
             return Err(io::ErrorKind::HostUnreachable.into());
         }
         let mut channel = self.replica.call(host, SERVICE).await?;
-        channel.send(&Forwarded { applied: self.replica.applied(), request }).await.map(|()| channel)
+        let (applied, traceparent, tracestate) = (self.replica.applied(), hop.traceparent(), hop.tracestate());
+        channel.send(&Forwarded { applied, traceparent, tracestate, request }).await.map(|()| channel)
     }
 
     /// Runs a turn for another node's gateway, for as long as that listens.
@@ -185,13 +201,19 @@ impl Service {
         }
     }
 
-    async fn take_forwarded(&self, Forwarded { applied, request }: Forwarded) -> Result<Relay, Problem> {
+    async fn take_forwarded(&self, forwarded: Forwarded) -> Result<Relay, Problem> {
+        let Forwarded { applied, traceparent, tracestate, request } = forwarded;
         self.replica.reach(applied).await?;
         let id = request.turn.origin.room;
         if self.replica.view().placement(id)?.is_none_or(|placement| placement.node != self.replica.id()) {
             return Ok(Relay::Replay([Relayed::Moved].into()));
         }
         let layout = self.tree.catalog().layout(id.network).await?.ok_or(Refusal::RoomRemoved)?;
-        self.submit(&layout, layout.find_room(id.number).ok_or(Refusal::RoomRemoved)?, request)
+        self.submit(
+            &layout,
+            layout.find_room(id.number).ok_or(Refusal::RoomRemoved)?,
+            request,
+            Trace::parse(&traceparent, &tracestate),
+        )
     }
 }

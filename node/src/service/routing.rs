@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use wardroom_models::ModelError;
 use wardroom_space::{Embeddings, LOBBY, Nearest, NoRoute, Place, Point, RoomIx, Shortlist, TopicMatch};
 use wardroom_state::{Arrival, Origin};
+use wardroom_telemetry::metrics::METRICS;
+use wardroom_telemetry::{Span, Trace};
 use wardroom_tree::Layout;
 
 use super::places::{Target, only};
@@ -59,8 +61,8 @@ impl Landing {
         caller: &Caller,
         agent: Option<&str>,
         rehearsal: Option<RehearsalRequest>,
-        trace_id: &str,
     ) -> Result<Origin, Problem> {
+        let trace = Trace::current();
         Ok(Origin {
             room: self.layout.room_id(self.room),
             path: self.layout.atlas().path(self.room),
@@ -68,7 +70,8 @@ impl Landing {
             key: caller.key,
             owner: caller.owner(),
             conversation: None,
-            trace_id: trace_id.to_owned(),
+            traceparent: trace.traceparent(),
+            tracestate: trace.tracestate(),
             rehearsal: rehearsal.map(|rehearsal| rehearsal.check(caller, &self.layout)).transpose()?,
         })
     }
@@ -88,6 +91,16 @@ struct Named {
     name: String,
 }
 
+/// Finds a request's room, in a span that says which.
+pub(super) async fn routed(find: impl Future<Output = Result<Landing, Problem>>) -> Result<Landing, Problem> {
+    let (span, _timer) = (Span::start("route"), METRICS.route_time.start_timer());
+    let landing = span.run(find).await.inspect_err(|problem| span.fail(problem.code.clone(), &problem.detail))?;
+    span.set("wardroom.routed_to", landing.layout.atlas().path(landing.room));
+    // It may name a word of the message.
+    span.set_content("wardroom.reason", || landing.reason.clone());
+    Ok(landing)
+}
+
 impl Service {
     pub(crate) async fn route(&self, caller: &Caller, place: Where<'_>, text: &str) -> Result<RouteInfo, Problem> {
         let Landing { layout, room: ix, reason, .. } = self.land(caller, place, text).await?;
@@ -101,6 +114,10 @@ impl Service {
     }
 
     pub(super) async fn land(&self, caller: &Caller, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {
+        routed(self.find_landing(caller, asked, text)).await
+    }
+
+    async fn find_landing(&self, caller: &Caller, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {
         let point = asked.point()?;
         let anywhere = point.map_or(Place::Anywhere, Place::Point);
         let (layout, place) = match (asked.room.filter(|path| !path.is_empty()), asked.network, point) {

@@ -117,7 +117,6 @@ impl Service {
         caller: &Caller,
         request: TaskRequest,
         once: Option<Once>,
-        trace_id: &str,
     ) -> Result<(RunId, Option<Command>), Problem> {
         if let Some(Resource::Run(earlier)) = self.earlier(once)? {
             return Ok((earlier, None));
@@ -144,7 +143,7 @@ impl Service {
         let place =
             Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
         let landing = self.land(caller, place, request.goal.as_deref().unwrap_or_default()).await?;
-        let origin = landing.origin(caller, request.agent.as_deref(), request.rehearsal, trace_id)?;
+        let origin = landing.origin(caller, request.agent.as_deref(), request.rehearsal)?;
         let depends_on =
             self.dependencies(caller, origin.room.network, &request.depends_on.unwrap_or_default()).await?;
         let id = RunId::new(origin.room.network, now(), random());

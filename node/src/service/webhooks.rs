@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use wardroom_raft::Channel;
 use wardroom_space::Webhook;
-use wardroom_state::{Command, Event, NetworkId};
+use wardroom_state::{Command, Event, FeedEvent, Happening, NetworkId, StoreError};
+use wardroom_telemetry::metrics::METRICS;
+use wardroom_telemetry::{Span, Trace};
 use wardroom_tools::Secrets;
 
 use super::events::{describe_event, is_of_type, read_feed, type_of};
@@ -115,8 +117,14 @@ impl Service {
             if types.is_empty() || types.iter().any(|pattern| is_of_type(type_of(&event), pattern)) {
                 let mut body = describe_event(&self.replica.view(), &layout, &event, true)?;
                 body["network"] = layout.network().id.clone().into();
-                outcome = sender.deliver(&format!("evt_{:08x}_{}", network.0, event.id), body.to_string()).await;
-                if outcome.is_err() {
+                let span = Span::under(&self.trace_of(&event)?, format!("webhook {name}"));
+                span.set("wardroom.event", type_of(&event));
+                outcome = sender
+                    .deliver(&format!("evt_{:08x}_{}", network.0, event.id), body.to_string(), span.trace())
+                    .await;
+                METRICS.webhooks.with_label_values(&[if outcome.is_ok() { "ok" } else { "failed" }]).inc();
+                if let Err(error) = &outcome {
+                    span.fail("undelivered", error);
                     break;
                 }
                 delivered = true;
@@ -130,6 +138,21 @@ impl Service {
             self.replica.write(Command::AckWebhook { network: *network, name: name.clone(), through: *sent }).await?;
         }
         outcome
+    }
+
+    /// An event about a task belongs to that task's trace.
+    fn trace_of(&self, event: &FeedEvent) -> Result<Trace, StoreError> {
+        use Happening::{TaskCancelled, TaskCreated, TaskDone, TaskFailed, TaskWaiting};
+        let (TaskCreated(task) | TaskWaiting(task) | TaskDone(task) | TaskFailed(task) | TaskCancelled(task)) =
+            event.what
+        else {
+            return Ok(Trace::none());
+        };
+        Ok(self
+            .replica
+            .view()
+            .run(task)?
+            .map_or_else(Trace::none, |run| Trace::parse(&run.traceparent, &run.tracestate)))
     }
 
     fn faults_of(&self, network: NetworkId) -> HashMap<String, String> {
@@ -185,12 +208,13 @@ struct Sender<'a> {
 }
 
 impl Sender<'_> {
-    async fn deliver(&self, id: &str, body: String) -> anyhow::Result<()> {
+    async fn deliver(&self, id: &str, body: String, trace: Trace) -> anyhow::Result<()> {
         let secret = self.secrets.get(&self.settings.secret).map_err(anyhow::Error::msg)?;
         let time = wardroom_raft::now().0 / 1000;
         let request = self.http.post(&self.settings.url).header("content-type", "application/json");
         let request = request.header("webhook-id", id).header("webhook-timestamp", time);
         let request = request.header("webhook-signature", sign(&secret, id, time, &body)?);
+        let request = trace.headers().fold(request, |request, (name, value)| request.header(name, value));
         // A webhook's URL often holds a token, so errors leave it out.
         let status = request.body(body).send().await.map_err(reqwest::Error::without_url)?.status();
         ensure!(status.is_success(), "the receiver answered {status}");

@@ -32,7 +32,7 @@ pub(super) struct Release<'a> {
 
 const CHAT: Release = Release {
     owner: "HuggingFaceTB",
-    name: "SmolLM2-360M-Instruct",
+    name: crate::EMBEDDED_CHAT_MODEL,
     commit: "a10cc1512eabd3dde888204e902eca88bddb4951",
     files: &[
         Pin {
@@ -140,6 +140,11 @@ impl ModelStore {
     pub fn has(&self, weights: Weights) -> bool {
         let release = weights.release();
         self.place(release).is_ok_and(|place| release.files.iter().all(|pin| pin.fits(&place.join(pin.name))))
+    }
+
+    /// Whether a model that is missing is downloaded when it is needed.
+    pub fn downloads_unasked(&self) -> bool {
+        self.folder.is_none() && !self.offline
     }
 
     /// The verified files for a model that is about to load.

@@ -74,7 +74,18 @@ impl Endpoint {
     }
 
     pub(super) async fn post(&self, body: String) -> reqwest::Result<Response> {
-        self.client.post(self.url.clone()).body(body).send().await
+        let (request, trace) = (self.client.post(self.url.clone()).body(body), wardroom_telemetry::Trace::current());
+        trace.headers().fold(request, |request, (name, value)| request.header(name, value)).send().await
+    }
+
+    pub(super) async fn get_models(&self) -> reqwest::Result<Response> {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            (self.api == Api::ChatCompletions).then(|| path.pop());
+            path.pop().push("models");
+        }
+        let whole_list = (self.api == Api::Messages).then_some(("limit", 1000));
+        self.client.get(url).query(whole_list.as_slice()).send().await
     }
 
     pub(super) fn report(&self, failure: Failure, attempts: u32) -> ModelError {

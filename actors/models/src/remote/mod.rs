@@ -9,6 +9,7 @@ mod endpoint;
 pub(crate) mod failure;
 pub(crate) mod history;
 pub(crate) mod names;
+mod probe;
 #[cfg(test)]
 pub(crate) mod scripted;
 
@@ -21,6 +22,7 @@ use tokio::time::{sleep, timeout};
 pub(crate) use self::endpoint::Api;
 use self::endpoint::Endpoint;
 use self::failure::{Failure, Remedy};
+pub use self::probe::Listing;
 use crate::model::ModelError;
 
 /// Enough to ride out a blip, and few enough that a person hears of an outage within seconds.
@@ -185,6 +187,7 @@ impl Remote {
             tracing::debug!(%error, ?pause, "trying the model again");
             sleep(pause).await;
             attempts += 1;
+            wardroom_telemetry::metrics::retried("model");
         }
     }
 

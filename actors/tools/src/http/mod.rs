@@ -79,6 +79,7 @@ impl Action for Request {
         for (name, value) in [
             ("idempotency-key", Some(call.idempotency_key.to_owned())),
             ("traceparent", Some(call.traceparent.to_owned())),
+            ("tracestate", call.tracestate.map(str::to_owned)),
             ("wardroom-room", Some(utf8_percent_encode(call.room, RESERVED_IN_ROOM).to_string())),
             ("wardroom-user", call.user.map(|user| utf8_percent_encode(user, RESERVED).to_string())),
         ] {

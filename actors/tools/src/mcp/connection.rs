@@ -130,6 +130,7 @@ impl Connection {
     ) -> Result<String, ToolError> {
         let meta = [
             ("traceparent", Some(call.traceparent)),
+            ("tracestate", call.tracestate),
             ("wardroom/idempotency-key", Some(call.idempotency_key)),
             ("wardroom/room", Some(call.room)),
             ("wardroom/user", call.user),

@@ -28,8 +28,14 @@ async fn a_post_carries_its_arguments_and_says_whose_call_it_is() {
     let rig = rig("POST", mock.url("/orders/{{ order }}"), &[]);
     assert_eq!(rig.call("shop", json!({"order": 7, "why": "late"})).await.unwrap(), "done");
     *rig.vault.0.lock() = Some("rotated".into());
-    let anonymous =
-        Call { arguments: &json!({"order": 8}), idempotency_key: "k", traceparent: TRACEPARENT, room: "r", user: None };
+    let anonymous = Call {
+        arguments: &json!({"order": 8}),
+        idempotency_key: "k",
+        traceparent: TRACEPARENT,
+        tracestate: None,
+        room: "r",
+        user: None,
+    };
     rig.tool("shop").await.call(anonymous).await.unwrap();
 
     let [first, second] = &mock.seen()[..] else { panic!() };

@@ -96,7 +96,15 @@ impl Rig {
 async fn call(tool: &dyn Tool, arguments: Value) -> Result<String, ToolError> {
     tool.check(&arguments).unwrap();
     let (room, user) = ("harbour/café/desk", Some("ann lee/1"));
-    tool.call(Call { arguments: &arguments, idempotency_key: "key-1", traceparent: TRACEPARENT, room, user }).await
+    tool.call(Call {
+        arguments: &arguments,
+        idempotency_key: "key-1",
+        traceparent: TRACEPARENT,
+        tracestate: None,
+        room,
+        user,
+    })
+    .await
 }
 
 fn secret(key: &str, prefix: &str) -> BTreeMap<String, Setting> {

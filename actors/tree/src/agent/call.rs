@@ -4,11 +4,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use wardroom_space::Effect;
+use wardroom_space::{BUILT_IN_TOOLS, Effect};
 use wardroom_state::{Artifact, Ask, CallId, CallOutcome, Change, Ending, Event, RunId, RunState, Step};
+use wardroom_telemetry::Trace;
+use wardroom_telemetry::metrics::{denied, retried};
 use wardroom_tools::ToolError;
 
 use super::kit::{self, Found};
+use super::observed::ToolUse;
 use super::outside::{self, CUT_OFF, Clearance, FIRST_PAUSE, Outside, stored};
 use super::progress::{Attempts, Status};
 use super::scene::Scene;
@@ -138,7 +141,19 @@ impl Worker<'_> {
                 }
             }
         };
+        let is_declared = BUILT_IN_TOOLS.contains(&name) || scene.layout.network().tools.contains_key(name);
+        self.start_use(id, if is_declared { name } else { "_unknown" }, &Value::Null).ended(outcome, &content);
         self.finish_call(scene, id, outcome, content).await.map(|()| Moved::On)
+    }
+
+    /// The model's id for a call.
+    fn asked_as(&self, id: CallId) -> String {
+        self.progress.call(id).map_or_else(|| id.key(self.id), |(call, _)| call.id.clone())
+    }
+
+    /// Begins to observe a call that goes no further than this node.
+    pub(super) fn start_use(&self, id: CallId, name: &str, arguments: &Value) -> ToolUse {
+        ToolUse::start(&Trace::current(), name, &self.asked_as(id), arguments)
     }
 
     async fn send(
@@ -158,7 +173,7 @@ impl Worker<'_> {
             return self.finish_call(scene, id, CallOutcome::Denied, refusal.to_string()).await.map(|()| Moved::On);
         }
         self.announce(id, None);
-        let sending = tool.send(scene, &self.origin, self.id, id, arguments.clone());
+        let sending = tool.send(scene, &self.origin, self.id, id, Some(self.asked_as(id)), arguments.clone());
         // A call with effects is seen through even if its person leaves, so that its outcome is known.
         match self.unless_stopped(sending, effect == Effect::Read && self.ticket.is_some()).await? {
             Ok(content) => self.finish_call(scene, id, CallOutcome::Ok, content).await.map(|()| Moved::On),
@@ -180,6 +195,7 @@ impl Worker<'_> {
             let faults = self.progress.call(id).map_or(0, |(_, attempts)| attempts.faults) + 1;
             let pause = back_off(FIRST_PAUSE, faults, *retry_after);
             if may_retry && (self.ticket.is_none() || pause <= ATTENDED_PAUSE_MAX) {
+                retried("tool");
                 self.note(Step::ToolFault { call: id, reason: error.to_string() });
                 return self.pause(pause).await.map(|()| Moved::On);
             }
@@ -203,6 +219,7 @@ impl Worker<'_> {
             CallOutcome::Denied | CallOutcome::Rejected => format!("Refused: {content}"),
         };
         if outcome == CallOutcome::Denied {
+            denied("capability");
             tracing::warn!(run = %self.id, room = scene.path(), agent = scene.agent_name, "denied a tool call: {content}");
         }
         self.announce(id, Some(outcome));

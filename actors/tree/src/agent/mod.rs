@@ -9,6 +9,7 @@ mod call;
 mod flow;
 mod kit;
 mod lineup;
+mod observed;
 mod outside;
 mod progress;
 mod prompt;
@@ -29,10 +30,12 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::OwnedSemaphorePermit;
 use wardroom_raft::ReplicaError;
 use wardroom_state::{Command, Event, Outcome, Refusal, Resource, RunId};
+use wardroom_telemetry::metrics::METRICS;
 
 pub(crate) use self::kit::Starting;
 use self::worker::{Stop, Worker};
 use crate::gate::Turnstiles;
+use crate::trail::Trail;
 use crate::tree::Context;
 use crate::turn::Ticket;
 use crate::{Answer, TurnError, TurnEvent};
@@ -52,15 +55,21 @@ pub(crate) enum Job {
 impl Agent {
     async fn take_task(&self, id: RunId) -> Result<(), Stop> {
         let replica = &self.context.replica;
-        let Outcome::Begun(fence) = replica.write(Command::StartTask { id, epoch: self.epoch }).await? else {
-            return Ok(());
-        };
+        let queued = replica.view().run(id)?.ok_or(Refusal::Missing("task"))?;
+        let (trail, start) = (Trail::of_task(&queued), Command::StartTask { id, epoch: self.epoch });
+        let Outcome::Begun(fence) = trail.run(replica.write(start)).await? else { return Ok(()) };
         let (run, brief) = (replica.view().run(id)?.ok_or(Refusal::Fenced)?, replica.view().brief(id)?);
-        if brief.flow.is_some() {
-            return flow::run(self, run, brief, fence).await;
-        }
-        let history = run.turn.map(|turn| turn.history);
-        Worker::new(self, id, run.origin, brief, history, None, Some(fence)).run().await
+        METRICS.queue_time.observe(run.updated.0.saturating_sub(queued.updated.0) as f64 / 1000.0);
+        let span = observed::attempt(&trail, id, &run, Some(&brief));
+        span.set("wardroom.attempt", i64::from(fence.attempt));
+        let ended = if brief.flow.is_some() {
+            span.run(Box::pin(flow::run(self, run, brief, fence))).await
+        } else {
+            let history = run.turn.map(|turn| turn.history);
+            span.run(Box::pin(Worker::new(self, id, run.origin, brief, history, None, Some(fence)).run())).await
+        };
+        observed::conclude(span, &replica.view(), id, &ended);
+        ended
     }
 
     async fn take_turn(&self, ticket: &Ticket) -> Result<(), Stop> {
@@ -98,7 +107,13 @@ impl Agent {
     async fn work(&self, job: Job) -> Result<(), ReplicaError> {
         let ended = match &job {
             Job::Task(id, _slot) => self.take_task(*id).await,
-            Job::Turn(ticket) => self.take_turn(ticket).await,
+            Job::Turn(ticket) => {
+                let (turn, _timer) = (&ticket.turn, METRICS.turn_time.start_timer());
+                let span = observed::attempt(&ticket.trail, turn.run, &turn.origin, None);
+                let ended = span.run(Box::pin(self.take_turn(ticket))).await;
+                observed::conclude(span, &self.context.replica.view(), turn.run, &ended);
+                ended
+            }
         };
         if let Job::Turn(ticket) = &job {
             match &ended {

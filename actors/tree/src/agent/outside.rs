@@ -12,11 +12,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use wardroom_raft::{now, random};
+use wardroom_raft::now;
 use wardroom_space::{Approval, Effect, ToolSettings};
 use wardroom_state::{Ask, CallId, Origin, Refusal, Run, RunId, StoreError, StoredCall, Stub};
+use wardroom_telemetry::Trace;
 use wardroom_tools::{Call, Tool, ToolError};
 
+use super::observed::ToolUse;
 use super::scene::Scene;
 use super::window::cut;
 use crate::tree::Context;
@@ -105,31 +107,37 @@ impl Outside {
         Ok(Clearance::Send)
     }
 
-    /// Sends a call that has been cleared, when it is first awaited.
+    /// Sends a call that has been cleared, when it is first awaited. `asked_as` is the model's id for it, if it has one.
     pub(super) fn send(
         self,
         scene: &Scene,
         origin: &Origin,
         run: RunId,
         call: CallId,
+        asked_as: Option<String>,
         arguments: Value,
     ) -> impl Future<Output = Result<String, ToolError>> + use<> {
-        let traceparent = format!("00-{}-{:016x}-01", origin.trace_id, u64::from_be_bytes(random()).max(1));
-        let (key, room, owner) = (call.key(run), scene.path(), origin.owner.clone());
+        let (key, room, owner, parent) = (call.key(run), scene.path(), origin.owner.clone(), Trace::current());
         async move {
+            let used = ToolUse::start(&parent, &self.tool.spec().name, asked_as.as_ref().unwrap_or(&key), &arguments);
+            used.span.set("wardroom.idempotency_key", key.clone());
+            let (traceparent, tracestate) = (used.span.trace().traceparent(), parent.tracestate());
             let call = Call {
                 arguments: &arguments,
                 idempotency_key: &key,
                 traceparent: &traceparent,
+                tracestate: Some(&*tracestate).filter(|state| !state.is_empty()),
                 room: &room,
                 user: owner.user(),
             };
-            match self.stub {
-                None => self.tool.call(call).await,
+            let result = match self.stub {
+                None => used.span.run(self.tool.call(call)).await,
                 Some(Stub::Result(Value::String(text))) => Ok(text),
                 Some(Stub::Result(result)) => Ok(result.to_string()),
                 Some(Stub::Error(reason)) => Err(ToolError::Failed(reason)),
-            }
+            };
+            used.returned(&result);
+            result
         }
     }
 }

@@ -7,7 +7,10 @@ use wardroom_models::{Completion, Finish, ModelError};
 use wardroom_raft::{ReplicaError, now};
 use wardroom_space::{ModelSettings, Rate};
 use wardroom_state::{Account, Call, Change, Pace, Refusal, Reply, Reservation, Step, StoreError, Then, Usage};
+use wardroom_telemetry::Span;
+use wardroom_telemetry::metrics::{denied, retried};
 
+use super::observed;
 use super::report::Report;
 use super::request::{Aim, Prompt};
 use super::scene::Scene;
@@ -27,6 +30,9 @@ impl Worker<'_> {
         let Some(scene) = &self.lineup.next(own) else { return self.await_rate().await };
         let (context, settings, name) = (self.context, scene.model()?, scene.model_name());
         let failed = |error| TurnError::Model { name: name.to_owned(), error };
+        if !std::mem::replace(&mut self.has_named_provider, true) {
+            Span::note("gen_ai.provider.name", observed::provider(settings));
+        }
         let model = match context.models.model(scene.layout.id(), name, settings) {
             Ok(model) => model,
             Err(error) => return self.fall_back(own, name, failed(error)).await,
@@ -79,7 +85,8 @@ impl Worker<'_> {
             let text = if std::mem::take(&mut gap) { format!("\n\n{text}") } else { text.to_owned() };
             ticket.into_iter().for_each(|ticket| ticket.tell(TurnEvent::Text(text.clone())));
         };
-        let completion = self.unless_stopped(model.complete(&request, &mut on_text), self.ticket.is_some()).await?;
+        let asking = observed::complete(scene, settings, self.origin.conversation, &*model, &request, &mut on_text);
+        let completion = self.unless_stopped(asking, self.ticket.is_some()).await?;
         let heard = spoke && request.stream;
         self.streamed |= heard;
         let (error, aim) = match (completion, aim) {
@@ -137,10 +144,15 @@ impl Worker<'_> {
                 Err(Stop::Failed(TurnError::Replica(ReplicaError::Refused(Refusal::RateLimited { .. })))) => {}
                 reserved => {
                     self.lineup.let_through();
+                    let is_parked = reserved.is_ok() && self.is_released();
+                    if is_parked || matches!(&reserved, Err(Stop::Failed(error)) if is_over_budget(error)) {
+                        denied("budget");
+                    }
                     return reserved.map(|()| !self.is_released());
                 }
             }
         }
+        denied("model_rate");
         self.lineup.hold(call);
         // A step that has ended must not stay unrecorded through the wait.
         self.flush_any().await.map(|()| false)
@@ -154,6 +166,7 @@ impl Worker<'_> {
             _ => (false, None),
         };
         if self.lineup.fail(own, name, is_transient) {
+            retried("model");
             tracing::warn!("asking its fallback, since {error}");
             return self.flush_any().await;
         }
@@ -168,7 +181,10 @@ impl Worker<'_> {
     async fn try_later(&mut self, models: u32, asked: Option<Duration>, giving_up: TurnError) -> Result<(), Stop> {
         match self.progress.faults.div_ceil(models) {
             FAULTS_MAX.. => Err(giving_up.into()),
-            rounds => self.pause(back_off(FIRST_PAUSE, rounds, asked)).await,
+            rounds => {
+                retried("model");
+                self.pause(back_off(FIRST_PAUSE, rounds, asked)).await
+            }
         }
     }
 
@@ -188,6 +204,10 @@ impl Worker<'_> {
             Pace::within(Rate { requests: share(model.per_minute.requests), tokens: share(model.per_minute.tokens) });
         Ok(Reservation { worst, meters, account, pace })
     }
+}
+
+fn is_over_budget(error: &TurnError) -> bool {
+    matches!(error, TurnError::Replica(ReplicaError::Refused(Refusal::OverBudget(_))))
 }
 
 /// Why a reply holds nothing, if it does.

@@ -58,6 +58,8 @@ pub(super) struct Worker<'a> {
     pub(super) recalled: Option<Recalled>,
     /// Whether this turn has written a summary, or tried to.
     pub(super) summarised: bool,
+    /// Whether the attempt's span says whose model it asks.
+    pub(super) has_named_provider: bool,
     pub(super) lineup: Lineup,
     /// By model, a smaller window than its settings give, once its server has refused a prompt.
     pub(super) windows: HashMap<String, u32>,
@@ -100,6 +102,7 @@ impl<'a> Worker<'a> {
             report: None,
             recalled: None,
             summarised: false,
+            has_named_provider: false,
             lineup: Lineup::default(),
             windows: HashMap::new(),
             began: wardroom_raft::now(),

@@ -10,6 +10,8 @@ use tokio::time::{Instant, timeout};
 use wardroom_recall::{Hit, Query};
 use wardroom_space::RoomIx;
 use wardroom_state::{Document, DocumentId, Grant, Keeper, Memory, MemoryId, Role, StoreError};
+use wardroom_telemetry::Span;
+use wardroom_telemetry::metrics::METRICS;
 
 use super::stack::{keeper_name, shelf_name};
 use super::vectors::may_be_the_texts;
@@ -97,6 +99,12 @@ pub(crate) async fn passages(context: &Context, search: Search<'_>) -> Result<Fi
         }
     }
     drop(view);
+    let _observed = (!shelves.is_empty()).then(|| {
+        let span = Span::start(format!("retrieval {}", search.layout.network().id));
+        span.set("gen_ai.operation.name", "retrieval");
+        span.set("gen_ai.data_source.id", search.layout.network().id.clone());
+        (span, METRICS.search_time.start_timer())
+    });
     find(context, search, shelves, |hit, indexed| {
         let document = context.replica.view().document(DocumentId::from_serial(network, hit.document))?;
         let Hit { heading, text, score, .. } = hit;

@@ -154,7 +154,8 @@ impl Node {
             key: KeyId::ROOT,
             owner,
             conversation,
-            trace_id: String::new(),
+            traceparent: String::new(),
+            tracestate: String::new(),
             rehearsal: None,
         }
     }
@@ -162,7 +163,7 @@ impl Node {
     fn submit(&self, turn: Turn) -> Result<Sent, TurnError> {
         let (ix, request) =
             (room(&self.layout, &turn.origin.path), TurnRequest { turn: turn.clone(), once: None, stream: false });
-        Ok(Sent { turn, events: self.tree.submit(&self.layout, ix, request)? })
+        Ok(Sent { turn, events: self.tree.submit(&self.layout, ix, request, wardroom_telemetry::Trace::none())? })
     }
 
     fn try_send(&self, path: &str, after: Option<&Turn>, message: &str) -> Result<Sent, TurnError> {

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use openraft::async_runtime::WatchReceiver;
 use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
-use wardroom_state::NodeId;
+use wardroom_state::{NodeId, Time};
+use wardroom_telemetry::metrics::METRICS;
 
 use crate::Member;
 use crate::core::Core;
@@ -38,6 +39,7 @@ pub(crate) struct Beat {
     pub(crate) member: Member,
     pub(crate) phase: Phase,
     pub(crate) applied: u64,
+    pub(crate) clock: Time,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -52,7 +54,7 @@ impl Core {
     pub(crate) async fn keep_pulse(self: &Arc<Self>) -> Option<()> {
         let (book, mut group) = (&self.link.book, self.raft.server_metrics());
         let (mut beating, mut known, mut adrift_for) = (HashMap::new(), Membership::default(), 0);
-        let (mut clashed_for, mut told_of) = (0, None);
+        let (mut clashed_for, mut told_of, mut led_by) = (0, None, None);
         let mut clock = tokio::time::interval(self.link.heartbeat);
         clock.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -108,6 +110,9 @@ impl Core {
                     "this data folder is that of {stored}, and another member is named {name}; check --node and --data"
                 ));
             }
+            if self.leader().is_some_and(|leader| led_by.replace(leader).is_some_and(|last| last != leader)) {
+                METRICS.leader_changes.inc();
+            }
             let leader = self.leader().filter(|&leader| leader != self.id).and_then(|leader| known.get_node(&leader));
             if let Some(leader) =
                 leader.filter(|leader| told_of.replace(leader.name.clone()).as_ref() != Some(&leader.name))
@@ -122,7 +127,7 @@ impl Core {
         loop {
             // In this order, so that the phase is no older than the index.
             let (applied, phase) = (self.machine.applied_index(), *self.phase.borrow());
-            let beat = Beat { member: self.link.me.clone(), phase, applied };
+            let beat = Beat { member: self.link.me.clone(), phase, applied, clock: crate::now() };
             let exchange = async {
                 match self.link.call::<Echo>(node, Lane::Control, BEAT, &beat).await {
                     Ok(Echo { removed: true, .. }) => self.expel(REMOVED.into()),

@@ -135,7 +135,10 @@ impl Core {
                     match health {
                         Health::Up if nodes.len() > 1 => tracing::info!("{name} is up"),
                         Health::Down if node.health == Health::Stopping => tracing::info!("{name} has stopped"),
-                        Health::Down => tracing::warn!("{name} is down, and its {} rooms move", node.rooms),
+                        Health::Down => {
+                            wardroom_telemetry::metrics::METRICS.failovers.inc();
+                            tracing::warn!("{name} is down, and its {} rooms move", node.rooms);
+                        }
                         Health::Up | Health::Stopping => {}
                     }
                 }

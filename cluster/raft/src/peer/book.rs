@@ -45,6 +45,8 @@ pub(crate) struct Page {
     watched: u64,
     /// Its last heartbeat, and when that came.
     pub(crate) beat: Option<(Beat, u64)>,
+    /// How far its clock was behind this node's then, with the heartbeat's time on the way.
+    pub(crate) clock_behind_ms: i64,
     /// Its answer to this node's last, and when that came.
     pub(crate) echo: Option<(Echo, u64)>,
     /// When it last had applied more than before.
@@ -174,6 +176,7 @@ impl Book {
                 page.advanced = now;
             }
             page.announced = beat.member.address.clone().map(|address| (address, now));
+            page.clock_behind_ms = crate::now().0.wrapping_sub(beat.clock.0).cast_signed();
             page.beat = Some((beat, now));
         });
     }

@@ -9,6 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 use wardroom_state::NodeId;
+use wardroom_telemetry::metrics::METRICS;
 
 use super::{CONNECT_WITHIN, CONNECTION_WINDOW, Channel, FRAME_BYTES, Hello, Link, Rejection, STREAM_WINDOW};
 use super::{hello, unanswered};
@@ -84,7 +85,8 @@ impl Link {
             let caller = if other.wants.is_some() { Caller::Fellow(other.id) } else { Caller::Visitor(other.id) };
             io::Result::Ok((builder.handshake(stream).await.map_err(io::Error::other)?, caller))
         };
-        let (mut connection, caller) = tokio::time::timeout(self.heartbeat * CONNECT_WITHIN, greet).await??;
+        let greeted = tokio::time::timeout(self.heartbeat * CONNECT_WITHIN, greet).await?;
+        let (mut connection, caller) = greeted.inspect_err(|_| METRICS.peer_refusals.inc())?;
         drop(place);
         let silence = unanswered(connection.ping_pong(), self.heartbeat);
         let conversations = async {

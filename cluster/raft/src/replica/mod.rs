@@ -10,12 +10,17 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::DropGuard;
 use wardroom_state::{Blob, BlobId, CHUNK_BYTES, Command, Event, NetworkId, NodeId, Outcome, Proposal, Refusal};
 use wardroom_state::{StoreError, Time};
+use wardroom_telemetry::Span;
+use wardroom_telemetry::metrics::METRICS;
 
 use crate::core::{Core, threads};
 use crate::proposal::Fate;
 use crate::{Folder, Inbox, OpenError, Settings, View, Watch};
 
 mod cluster;
+mod vitals;
+
+pub use self::vitals::Vitals;
 
 /// How long a request waits for a leader and a quorum.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
@@ -107,6 +112,15 @@ impl Replica {
 
     /// Commits a command, once, and returns when it is durable and applied here.
     pub async fn write(&self, command: Command) -> Result<Outcome, ReplicaError> {
+        let (span, name, _timer) = (Span::start("raft commit"), command.name(), METRICS.commit_time.start_timer());
+        span.set("wardroom.command", name);
+        let written = self.commit(command).await;
+        let verdict = vitals::verdict(&written);
+        METRICS.writes.with_label_values(&[name, verdict]).inc();
+        written.inspect_err(|error| span.fail(verdict, error))
+    }
+
+    async fn commit(&self, command: Command) -> Result<Outcome, ReplicaError> {
         let bytes = wardroom_state::encode(&Proposal { at: now(), command });
         if bytes.len() > PROPOSAL_BYTES_MAX {
             return Err(Refusal::Invalid("the change is too large to store").into());
@@ -132,6 +146,7 @@ impl Replica {
 
     /// A view that holds every write acknowledged, by any node, before this call.
     pub async fn read(&self) -> Result<View, ReplicaError> {
+        let (_span, _timer) = (Span::start("raft read"), METRICS.read_time.start_timer());
         self.in_time(self.core.pass_barrier()).await.map(|()| self.view())
     }
 

@@ -152,6 +152,9 @@ impl Tx<'_> {
             if let Some(expires) = ask.expires() {
                 self.schedule(expires, &Chore::Clock(run.id));
             }
+            if matches!(ask, Ask::UnknownOutcome { .. }) {
+                self.add_to_tally(run.id.network(), |tally| tally.unknown_outcomes += 1)?;
+            }
             run.in_doubt.retain(|call| ask.call() != Some(*call));
             let wait = self.record(run, Step::Asked(ask));
             run.waiting.push(wait);

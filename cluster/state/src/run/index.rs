@@ -112,6 +112,8 @@ impl Tx<'_> {
         only_in(&before, &after).into_iter().for_each(|slot| self.delete(slot));
         only_in(&after, &before).into_iter().for_each(|slot| self.mark(slot));
 
+        self.recount(old.as_ref(), &run)?;
+
         let open = [old.as_ref().is_some_and(|old| old.state.is_open()), run.state.is_open()];
         let place = [old.as_ref().and_then(queue_place), queue_place(&run)];
         let lingers =

@@ -14,6 +14,7 @@ mod journal;
 mod rehearsal;
 mod retire;
 mod sources;
+mod tally;
 mod task;
 mod turn;
 
@@ -28,6 +29,7 @@ pub(crate) use self::index::list;
 pub use self::journal::{Call, CallId, CallOutcome, Doing, Entry, Reply, Step};
 pub use self::rehearsal::{Rehearsal, Stub};
 pub use self::sources::{Source, Sources};
+pub use self::tally::Tally;
 pub use self::task::{DEPENDENCIES_MAX, NewTask, TaskUpdate};
 pub use self::turn::Turn;
 use crate::machine::Tx;
@@ -71,6 +73,20 @@ pub enum RunState {
 }
 
 impl RunState {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Blocked => "blocked",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        }
+    }
+
     /// Whether it is still to be worked on.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Queued | Self::Blocked | Self::Running | Self::Waiting)
@@ -92,11 +108,21 @@ pub struct Origin {
     pub owner: Owner,
     /// The conversation that it is a turn of, or that it came from.
     pub conversation: Option<ConversationId>,
-    /// The trace of the request that began it.
-    pub trace_id: String,
+    /// The span that asked for it, as W3C's header. Every attempt at a task is traced under that.
+    pub traceparent: String,
+    /// The header that came with that.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub tracestate: String,
     /// Present if it only rehearses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<std::sync::Arc<Rehearsal>>,
+}
+
+impl Origin {
+    /// The id of its trace.
+    pub fn trace_id(&self) -> &str {
+        self.traceparent.split('-').nth(1).unwrap_or_default()
+    }
 }
 
 /// What is asked.

@@ -48,6 +48,6 @@ impl Tx<'_> {
         self.delete(Slot::of(network, Table::Families).and(id.0));
         self.delete(part(id, Part::Record));
         [whole(id), followers(id), Holder::Task(id).slot(Table::Meters)].into_iter().for_each(|all| self.discard(all));
-        Ok(())
+        self.add_to_tally(network, |tally| tally.retired += 1)
     }
 }

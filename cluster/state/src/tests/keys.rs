@@ -14,8 +14,18 @@ fn member() -> Grant {
 fn make(world: &mut World, maker: Option<&Key>, grant: Grant, expires: Option<Time>) -> Result<Key, Refusal> {
     let id = KeyId::new(grant.scope.network(), world.now, world.unique());
     let makers = maker.map(|maker| [&maker.makers[..], &[maker.id]].concat()).unwrap_or_default();
-    let key =
-        Key { id, hash: [1; 32], name: None, grant, budget: None, makers, created: world.now, expires, revoked: None };
+    let key = Key {
+        id,
+        hash: [1; 32],
+        name: None,
+        grant,
+        budget: None,
+        rate: None,
+        makers,
+        created: world.now,
+        expires,
+        revoked: None,
+    };
     world.run(Command::CreateKey { key: key.clone(), once: None }).map(|_| key)
 }
 

@@ -254,7 +254,17 @@ impl World {
 
 fn origin(room: RoomId) -> Origin {
     let (path, agent, owner) = ("acme/west/desk".into(), "assistant".into(), Owner::User("customer-1".into()));
-    Origin { room, path, agent, key: KeyId::ROOT, owner, conversation: None, trace_id: "0".repeat(32), rehearsal: None }
+    Origin {
+        room,
+        path,
+        agent,
+        key: KeyId::ROOT,
+        owner,
+        conversation: None,
+        traceparent: String::new(),
+        tracestate: String::new(),
+        rehearsal: None,
+    }
 }
 
 fn chat(turn: &Turn) -> ConversationId {

@@ -249,6 +249,13 @@ impl Game {
                 assert_eq!(sorted(listed.collect()), here(&|run| run.card.is_some() && run.state == wanted));
             }
         }
+        let Tally { queued, paused, blocked, running, waiting, done, .. } = state.tally(NET).unwrap();
+        let count = |wanted| runs.iter().filter(|run| run.card.is_some() && run.state == wanted).count() as u64;
+        assert_eq!(
+            [queued + paused, blocked, running, waiting, done],
+            [Queued, Blocked, Running, Waiting, Done].map(count)
+        );
+        assert_eq!(state.queued_since(NET).unwrap().is_some(), queued > 0);
         for conversation in state.conversations(Among::Network(NET), None).map(Result::unwrap) {
             let live = runs
                 .iter()

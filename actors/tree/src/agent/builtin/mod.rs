@@ -14,6 +14,7 @@ use wardroom_state::{Ask, CallId, CallOutcome, Change, Refusal, Step, StoreError
 
 pub(super) use self::specs::{BuiltIn, Setting};
 use super::call::{Moved, shown_bytes};
+use super::observed::ToolUse;
 use super::scene::Scene;
 use super::worker::{Stop, Worker};
 
@@ -77,8 +78,9 @@ impl Worker<'_> {
         tool: BuiltIn,
         arguments: Value,
     ) -> Result<Moved, Stop> {
-        let act = self.act(scene, call, tool, arguments).await;
-        self.carry_out(scene, call, act).await
+        let used = self.start_use(call, tool.name(), &arguments);
+        let act = used.span.run(self.act(scene, call, tool, arguments)).await;
+        used.span.run(self.carry_out(scene, call, &used, act)).await
     }
 
     pub(super) async fn call_workflow(
@@ -88,16 +90,28 @@ impl Worker<'_> {
         name: &str,
         input: Value,
     ) -> Result<Moved, Stop> {
-        let act = self.run_workflow(scene, call, name, input);
-        self.carry_out(scene, call, act).await
+        let used = self.start_use(call, name, &input);
+        let act = used.span.enter(|| self.run_workflow(scene, call, name, input));
+        used.span.run(self.carry_out(scene, call, &used, act)).await
     }
 
-    async fn carry_out(&mut self, scene: &Scene, call: CallId, act: Result<Act, Fault>) -> Result<Moved, Stop> {
+    async fn carry_out(
+        &mut self,
+        scene: &Scene,
+        call: CallId,
+        used: &ToolUse,
+        act: Result<Act, Fault>,
+    ) -> Result<Moved, Stop> {
         let (outcome, content) = match act {
-            Ok(Act::Ask(ask)) => return Ok(Moved::Ask(ask)),
+            Ok(Act::Ask(ask)) => {
+                used.ended(CallOutcome::Ok, "");
+                return Ok(Moved::Ask(ask));
+            }
             Ok(Act::Commit(changes, content)) => {
-                match self.attempt(Step::Result { call, outcome: CallOutcome::Ok, content }, changes).await? {
+                let result = Step::Result { call, outcome: CallOutcome::Ok, content: content.clone() };
+                match self.attempt(result, changes).await? {
                     Ok(()) => {
+                        used.ended(CallOutcome::Ok, &content);
                         self.announce(call, Some(CallOutcome::Ok));
                         return Ok(Moved::On);
                     }
@@ -105,13 +119,17 @@ impl Worker<'_> {
                 }
             }
             Ok(Act::Record(changes, step)) => match self.attempt(step, changes).await? {
-                Ok(()) => return Ok(Moved::On),
+                Ok(()) => {
+                    used.ended(CallOutcome::Ok, "");
+                    return Ok(Moved::On);
+                }
                 Err(refusal) => refused(&refusal),
             },
             Err(Fault::Invalid(reason)) => (CallOutcome::Failed, reason),
             Err(Fault::Denied(reason)) => (CallOutcome::Denied, reason),
             Err(Fault::Stop(stop)) => return Err(stop),
         };
+        used.ended(outcome, &content);
         self.finish_call(scene, call, outcome, content).await.map(|()| Moved::On)
     }
 

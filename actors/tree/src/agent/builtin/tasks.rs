@@ -93,7 +93,8 @@ impl Worker<'_> {
         CardText { goal: Some(&brief.goal), acceptance: &brief.acceptance, priority }
             .check(role(scene))
             .map_err(Fault::Invalid)?;
-        let origin = Origin { agent: agent.to_owned(), path: scene.path(), ..self.origin.clone() };
+        let origin =
+            crate::trail::made_here(Origin { agent: agent.to_owned(), path: scene.path(), ..self.origin.clone() });
         Ok(NewTask { priority, ..NewTask::new(id, origin, brief) })
     }
 

@@ -14,6 +14,7 @@ use super::Runner;
 use super::course::Unit;
 use crate::agent::scene::Scene;
 use crate::agent::worker::Stop;
+use crate::trail::made_here;
 
 /// A parked workflow hears only of its agents' ends. One that has stopped looks at them after as long as they have been
 /// still, within these bounds.
@@ -47,7 +48,7 @@ impl Runner<'_> {
             self.note(Step::Delegated { call, task: earlier.id });
         } else if let Act::Agent { output_schema, .. } = &self.declared(call).act {
             let brief = Brief { goal: goal.to_owned(), output_schema: output_schema.clone(), ..Brief::default() };
-            let origin = Origin { agent: agent.to_owned(), path: scene.path(), ..self.run.origin.clone() };
+            let origin = made_here(Origin { agent: agent.to_owned(), path: scene.path(), ..self.run.origin.clone() });
             let task = RunId::new(self.run.id.network(), now(), random());
             let priority = self.run.card.as_ref().map_or(0, |card| card.priority);
             let child = NewTask { priority, delegated: true, ..NewTask::new(task, origin, brief) };

@@ -6,6 +6,7 @@ use futures::FutureExt;
 use wardroom_raft::now;
 use wardroom_space::{Act, Effect};
 use wardroom_state::{Ask, CallId, CallOutcome, Doing, Step, StoredCall, Time};
+use wardroom_telemetry::metrics::{METRICS, denied, retried};
 use wardroom_tools::ToolError;
 
 use super::course::{RESULT_BYTES_MAX, Status, TOO_LARGE, UNDO, Unit};
@@ -124,6 +125,12 @@ impl Runner<'_> {
     pub(super) fn finish(&mut self, call: CallId, outcome: CallOutcome, content: String) {
         let is_too_large = outcome == CallOutcome::Ok && content.len() > RESULT_BYTES_MAX;
         let content = if is_too_large { TOO_LARGE.into() } else { cut(&content, RESULT_BYTES_MAX) };
+        if outcome == CallOutcome::Denied {
+            denied("capability");
+        }
+        if call.0 >= UNDO {
+            METRICS.undos.with_label_values(&[if outcome == CallOutcome::Ok { "ok" } else { "failed" }]).inc();
+        }
         self.note(Step::Result { call, outcome, content });
     }
 
@@ -133,6 +140,7 @@ impl Runner<'_> {
         if faults >= retries {
             return self.finish(call, CallOutcome::Failed, reason);
         }
+        retried("tool");
         self.note(Step::ToolFault { call, reason });
         let pause = back_off(FIRST_PAUSE, faults + 1, asked);
         self.note(Step::Postponed { call, until: now().after(pause) });
@@ -167,7 +175,7 @@ impl Runner<'_> {
             Clearance::Send => {
                 let once = is_once.then(|| outside::stored(scene, call, &name, &arguments));
                 let retries = own_retries.unwrap_or(tool.retries);
-                let sending = tool.send(scene, &self.run, self.run.id, call, arguments);
+                let sending = tool.send(scene, &self.run, self.run.id, call, None, arguments);
                 self.round.moved.insert(call);
                 self.round.attempts.extend(is_once.then_some((call, Step::Started { call }, None)));
                 self.round

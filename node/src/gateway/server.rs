@@ -1,0 +1,99 @@
+//! Takes connections, and speaks HTTP/1.1 on each, inside TLS if there is a certificate.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::http::StatusCode;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Tls;
+use super::extract::drain;
+use crate::service::Problem;
+
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
+/// How long a connection may go without a request's headers. It is above the idle limits of the usual load balancers
+/// and clients, so that they are the ones to close, and never send into a connection that is closing.
+const IDLE_MAX: Duration = Duration::from_secs(11 * 60);
+const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(500);
+/// The first byte that a TLS client sends.
+const HANDSHAKE: u8 = 22;
+
+/// Serves until `stopping`, and then until each connection has sent the reply that it is on.
+pub(crate) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, stopping: CancellationToken) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((socket, peer)) => {
+                let connection = Connection { peer, router: router.clone(), stopping: stopping.clone() };
+                connections.spawn(connection.open(socket, tls.as_mut().map(Tls::acceptor)));
+            }
+            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
+            }
+            Err(error) => {
+                tracing::error!(%error, "cannot take a connection; if files are short, raise the limit on open ones");
+                tokio::time::sleep(PAUSE_AFTER_FAULT).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
+}
+
+struct Connection {
+    peer: SocketAddr,
+    router: Router,
+    stopping: CancellationToken,
+}
+
+impl Connection {
+    async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) -> Option<()> {
+        // Without this, each small piece of a streamed reply would wait for the last one's acknowledgement.
+        drop(socket.set_nodelay(true));
+        let Some(tls) = tls else { return self.talk(socket).await };
+        let mut first = [0];
+        self.promptly(socket.peek(&mut first)).await?;
+        if first != [HANDSHAKE] {
+            return Self { router: Router::new().fallback(not_tls), ..self }.talk(socket).await;
+        }
+        let stream = self.promptly(tls.accept(socket)).await?;
+        self.talk(stream).await
+    }
+
+    async fn promptly<T>(&self, step: impl Future<Output = io::Result<T>>) -> Option<T> {
+        let done = self.stopping.run_until_cancelled(tokio::time::timeout(HANDSHAKE_WITHIN, step)).await?.ok()?;
+        done.inspect_err(|error| tracing::debug!(peer = %self.peer, %error, "a TLS handshake failed")).ok()
+    }
+
+    async fn talk(self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Option<()> {
+        let (router, peer) = (TowerToHyperService::new(self.router), ConnectInfo(self.peer));
+        let answer = service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(peer);
+            router.call(request)
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(IDLE_MAX);
+        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), answer));
+        if let Some(ended) = self.stopping.run_until_cancelled(connection.as_mut()).await {
+            return ended.ok();
+        }
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok()
+    }
+}
+
+async fn not_tls(body: axum::body::Body) -> Problem {
+    drain(body).await;
+    Problem::new(StatusCode::BAD_REQUEST, "tls_required", "this port speaks only HTTPS; start the URL with https://")
+}
