@@ -34,7 +34,7 @@ def last_pod(owner: Any) -> Any:
     name = f"{owner['metadata']['name']}-{spec.get('replicas', 1) - 1}"
     claims = [it["metadata"]["name"] for it in spec.get("volumeClaimTemplates", [])]
     volumes = [{"name": claim, "persistentVolumeClaim": {"claimName": f"{claim}-{name}"}} for claim in claims]
-    revision = {"controller-revision-hash": f"{owner['metadata']['name']}-0123456789"}
+    revision = {"controller-revision-hash": f"{owner['metadata']['name']}-0123456789"} if claims else {}
     identity = {"hostname": name, "subdomain": spec["serviceName"]} if claims else {}
     return {
         "apiVersion": "v1",

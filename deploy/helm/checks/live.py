@@ -57,7 +57,9 @@ def lose_disk(release: Release) -> None:
 
 def roll_image(release: Release) -> None:
     before = release.identities()
+    release.shell(0, "mkdir -p ~/.cache && echo kept > ~/.cache/model")
     release.upgrade(image={"tag": "2"})
+    assert release.shell(0, "cat ~/.cache/model") == "kept\n"
     assert all(it["spec"]["containers"][0]["image"].endswith(":2") for it in release.pods().values())
     assert release.identities() == before
 

@@ -31,7 +31,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{ include "wardroom.fullname" . }}-headless.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}.
 {{- end }}
 
-{{/* What the nodes' pods and the Job's have in common. */}}
+{{/* What the nodes' pods and the Jobs' have in common. */}}
 {{- define "wardroom.pod" -}}
 automountServiceAccountToken: false
 # Kubernetes would make variables such as WARDROOM_PORT of the Services' names.
