@@ -43,6 +43,7 @@ pub(crate) struct Seen {
     pub(crate) requests: Vec<Value>,
     pub(crate) effects: Vec<Effect>,
     pub(crate) authorization: Option<String>,
+    pub(crate) traceparent: Option<String>,
     /// Calls that are neither answered nor dropped by the node.
     pub(crate) open: usize,
     released: bool,
@@ -177,6 +178,7 @@ async fn answer(State(model): State<Model>, headers: HeaderMap, Json(request): J
     let fault = model.fault(&said);
     model.seen.send_modify(|seen| {
         seen.authorization = headers.get("authorization").map(|value| value.to_str().unwrap().to_owned());
+        seen.traceparent = headers.get("traceparent").map(|value| value.to_str().unwrap().to_owned());
         seen.requests.push(request);
     });
     if let Some(fault) = fault {

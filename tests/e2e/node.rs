@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -22,6 +24,18 @@ pub(crate) fn wardroom(home: &Path) -> Command {
     command.env_clear().env("HOME", home).env("HF_HUB_OFFLINE", "1").current_dir(home);
     command.stdin(Stdio::null()).kill_on_drop(true);
     command
+}
+
+pub(crate) async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let wait = async {
+        loop {
+            match probe().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, wait).await.expect(what)
 }
 
 /// What a command did.
@@ -48,14 +62,38 @@ pub(crate) struct Node {
     pub(crate) model: Model,
     pub(crate) process: Child,
     pub(crate) root: Api,
+    launch: Launch,
+}
+
+/// What `up` is given beyond the usual, and what it has logged.
+struct Launch {
+    flags: Vec<String>,
+    env: Vec<(String, String)>,
+    log: Arc<Mutex<String>>,
 }
 
 impl Node {
     /// A node with no network.
     pub(crate) async fn bare() -> Self {
+        Self::launch(&[], &[]).await
+    }
+
+    /// The same, with more flags and variables.
+    pub(crate) async fn launch(flags: &[&str], env: &[(&str, &str)]) -> Self {
+        let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let launch = Launch { flags: flags.iter().map(|&flag| flag.into()).collect(), env, log: Arc::default() };
         let home = TempDir::new().unwrap();
-        let (process, root) = spawn(home.path()).await;
-        Self { home, model: Model::start().await, process, root }
+        let (process, root) = spawn(home.path(), &launch).await;
+        Self { home, model: Model::start().await, process, root, launch }
+    }
+
+    pub(crate) fn log(&self) -> String {
+        self.launch.log.lock().clone()
+    }
+
+    /// The log, once it holds `words`.
+    pub(crate) async fn logs(&self, words: &str) -> String {
+        until(words, async || Some(self.log()).filter(|log| log.contains(words))).await
     }
 
     /// A node with [`Node::file`] applied.
@@ -70,7 +108,13 @@ impl Node {
     /// Unless `keys` declares agents, the assistant may use those tools and every built-in one.
     pub(crate) async fn with(keys: Value, tools: Value) -> Self {
         let node = Self::bare().await;
-        let (mut file, tools) = (node.file(), tools.as_object().unwrap());
+        node.equip(keys, tools).await;
+        node
+    }
+
+    /// Applies the file that [`Node::with`] describes.
+    pub(crate) async fn equip(&self, keys: Value, tools: Value) {
+        let (mut file, tools) = (self.file(), tools.as_object().unwrap());
         let built_in = [
             "tasks.create",
             "tasks.read",
@@ -82,10 +126,9 @@ impl Node {
         ];
         file["agents"] = json!({ "assistant": { "capabilities": tools.keys().map(String::as_str).chain(built_in).collect::<Value>() } });
         file["tools"] =
-            tools.iter().map(|(name, settings)| (name.clone(), node.model.tool(name, settings.clone()))).collect();
+            tools.iter().map(|(name, settings)| (name.clone(), self.model.tool(name, settings.clone()))).collect();
         file.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
-        node.root.apply(&file, "").await.ok();
-        node
+        self.root.apply(&file, "").await.ok();
     }
 
     /// Changes the applied file.
@@ -131,7 +174,7 @@ impl Node {
     }
 
     pub(crate) async fn restart(&mut self) {
-        (self.process, self.root) = spawn(self.home.path()).await;
+        (self.process, self.root) = spawn(self.home.path(), &self.launch).await;
     }
 
     /// Runs a command that has to find the node by itself.
@@ -140,21 +183,27 @@ impl Node {
     }
 }
 
-async fn spawn(home: &Path) -> (Child, Api) {
+async fn spawn(home: &Path, launch: &Launch) -> (Child, Api) {
     let mut command = wardroom(home);
     command.args(["up", "--data", "data", "--listen", "127.0.0.1:0"]).env("WARDROOM_SECRET_LLM", "sk-very-secret");
+    command.args(&launch.flags).envs(launch.env.iter().cloned());
+    let kept = Arc::clone(&launch.log);
+    let keep = move |line: &str| {
+        eprintln!("{line}");
+        kept.lock().extend([line, "\n"]);
+    };
     let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
     let url = loop {
         let line = tokio::time::timeout(PATIENCE, log.next_line()).await.unwrap().unwrap().expect("the node exited");
-        eprintln!("{line}");
+        keep(&line);
         if let Some((_, rest)) = line.split_once("ready at ") {
-            break rest.split(' ').next().unwrap().to_owned();
+            break rest.split([' ', '"']).next().unwrap().to_owned();
         }
     };
     tokio::spawn(async move {
         while let Ok(Some(line)) = log.next_line().await {
-            eprintln!("{line}");
+            keep(&line);
         }
     });
     let key = std::fs::read_to_string(home.join("data/root.key")).unwrap().trim().to_owned();

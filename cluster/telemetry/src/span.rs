@@ -63,12 +63,12 @@ impl Span {
 
     /// Work that follows from `parent`, or the first of a new trace if that is none.
     pub fn under(parent: &Trace, name: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(&Context::new().with_remote_span_context(parent.0.clone()), name.into(), SpanKind::Internal)
+        Self::new(&parent.context(), name.into(), SpanKind::Internal)
     }
 
     /// The same, for a client's request.
     pub fn serve(parent: &Trace, name: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(&Context::new().with_remote_span_context(parent.0.clone()), name.into(), SpanKind::Server)
+        Self::new(&parent.context(), name.into(), SpanKind::Server)
     }
 
     /// Adds an attribute to the current span.

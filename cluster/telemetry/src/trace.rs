@@ -56,6 +56,11 @@ impl Trace {
         self.0.is_valid()
     }
 
+    /// An empty span in a context would pass for a parent that was not sampled.
+    pub(crate) fn context(&self) -> Context {
+        if self.is_some() { Context::new().with_remote_span_context(self.0.clone()) } else { Context::new() }
+    }
+
     /// The trace's id, in hexadecimal.
     pub fn id(&self) -> String {
         self.0.trace_id().to_string()

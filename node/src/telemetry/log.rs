@@ -15,7 +15,8 @@ use tracing_subscriber::registry::LookupSpan;
 use wardroom_telemetry::Trace;
 
 /// Libraries that say too much, or that would log headers and bodies when `debug` is asked for.
-const QUIET: &str = "openraft=off,fjall=warn,lsm_tree=warn,rmcp=off,tantivy=error,sled=error,h2=warn,tonic=warn";
+const QUIET: &str =
+    "openraft=off,fjall=warn,lsm_tree=warn,rmcp=off,tantivy=error,sled=error,h2=warn,tonic=warn,ractor=warn";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 

@@ -5,6 +5,7 @@ mod failover;
 mod handovers;
 mod knowledge;
 mod membership;
+mod observing;
 mod overload;
 mod schedules;
 
@@ -19,30 +20,18 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use crate::model::{Model, script};
-use crate::node::{Api, DESK, PATIENCE, Ran, run, send, text, wardroom};
+use crate::node::{Api, DESK, PATIENCE, Ran, run, send, text, until, wardroom};
 
 const KEY: &str = "a-root-key-for-tests-only";
 const SECRET: &str = "a-cluster-secret-for-tests-only";
 
 /// A free address from below the range that the system hands out, so that it stays free while its node is down.
-fn address() -> String {
+pub(crate) fn address() -> String {
     static NEXT: AtomicU16 = AtomicU16::new(0);
     let first = 10_000 + (std::process::id() % 20) as u16 * 1000;
     let mut addresses =
         std::iter::repeat_with(|| format!("127.0.0.1:{}", first + NEXT.fetch_add(1, Ordering::Relaxed)));
     addresses.find(|address| std::net::TcpListener::bind(address).is_ok()).unwrap()
-}
-
-async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
-    let wait = async {
-        loop {
-            match probe().await {
-                Some(found) => return found,
-                None => tokio::time::sleep(Duration::from_millis(50)).await,
-            }
-        }
-    };
-    tokio::time::timeout(PATIENCE, wait).await.expect(what)
 }
 
 struct Peer {
