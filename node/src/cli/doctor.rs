@@ -183,7 +183,8 @@ fn describe(findings: &[Finding]) -> String {
         }
     }
     merged.sort_by_key(|(finding, _)| finding.status);
-    let line = |(finding, nodes): (&Finding, Vec<&str>)| {
+    let line = |(finding, mut nodes): (&Finding, Vec<&str>)| {
+        nodes.sort_unstable();
         let status = match finding.status {
             Verdict::Ok => "ok",
             Verdict::Warning => "warning",

@@ -74,7 +74,7 @@ pub(super) fn clock(ahead_ms: i64, log_ahead_ms: u64) -> Finding {
             format!("{KEEP_TIME}. Deadlines come early until the clocks reach the log's time"),
         );
     }
-    Finding::ok("clock", format!("the members' clocks agree within {}", seconds(CLOCK_SKEW_MAX_MS)))
+    Finding::ok("clock", format!("its clock is within {} of the members' median", seconds(CLOCK_SKEW_MAX_MS)))
 }
 
 #[cfg(test)]
