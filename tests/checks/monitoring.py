@@ -12,8 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cluster import ROOMS, Member, cluster, free_address, until
 from harness import HTTP, KEY, ROOT, running, wait_until_ready
+
+from cluster import ROOMS, Member, cluster, free_address, until
 
 MONITORING = ROOT / "deploy/monitoring"
 NAME = re.compile(r"\bwardroom_[a-z_]*[a-z]\b(?!\*|_\*)")

@@ -13,8 +13,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from cluster import Model, ModelServer
 from harness import KEY, Node, free_port, node
+
+from cluster import Model, ModelServer
 
 ROUNDS, TURNS = 20, 200
 
