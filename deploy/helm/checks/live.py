@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import sandbox
 from control_plane import certificate, refusal, until
-from one_node import CONTAINERS, NODE_ADDRESS, one_node
+from one_node import CONTAINERS, NODE_ADDRESS, POD_RANGE, one_node
 from release import NAME, SELECTOR, Release, is_ready, restarts
 from workload import Api, World, load
 
@@ -139,13 +139,18 @@ def turn_on_tls(release: Release) -> None:
     cert, key = certificate(release.kube.config.parent, "gateway", f"IP:{release.api.host}")
     release.kube.kubectl("create", "secret", "tls", "gateway", "--cert", cert, "--key", key)
     release.api.tls = ssl.create_default_context(cafile=cert)
-    release.upgrade(tls={"existingSecret": "gateway"}, gateways={"replicas": 2}, service={"gatewaysOnly": True})
+    env = [*release.values["extraEnv"], {"name": "WARDROOM_ALLOW", "value": f"127.0.0.1,{POD_RANGE}"}]
+    release.upgrade(
+        tls={"existingSecret": "gateway"}, extraEnv=env, gateways={"replicas": 2}, service={"gatewaysOnly": True}
+    )
     scraper = Api(release.api.host, release.keys["metrics-key"], release.api.tls)
     status, text = scraper.send("GET", "/metrics")
     assert status == 200 and "\nwardroom_" in text, text
 
 
 def shrink_under_tls(release: Release) -> None:
+    """The Jobs must get past the certificate and the allow-list."""
+    assert release.api.tls, "this follows turn_on_tls"
     release.upgrade(gateways={"replicas": 1})
 
 
