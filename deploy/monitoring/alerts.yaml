@@ -11,6 +11,13 @@ groups:
         annotations:
           summary: No node answers Prometheus.
           description: If the nodes run, check the job's name, its key (WARDROOM_METRICS_KEY) and their --allow.
+      - alert: WardroomNodeNotScraped
+        expr: up{job="wardroom"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus."
+          description: No alert about its disk, its clock or its certificate can fire until it does.
       - alert: WardroomNoQuorum
         expr: max by (namespace) (wardroom_raft_quorum) == 0
         for: 30s
@@ -19,7 +26,7 @@ groups:
           summary: The cluster has no quorum, so requests get 503.
           description: Run `wardroom doctor` with the root key. It names the voters that are missing.
       - alert: WardroomNodeDown
-        expr: max by (namespace) (wardroom_cluster_nodes{health="down"} and on (namespace, instance) wardroom_raft_quorum == 1) > 0
+        expr: max by (namespace) (wardroom_cluster_nodes{health="down"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -78,6 +85,12 @@ groups:
         annotations:
           summary: "The clock of {{ $labels.instance }} is {{ $value | humanizeDuration }} from the others'."
           description: A fast clock makes deadlines and expiries come early for the whole cluster. Run NTP.
+      - alert: WardroomCertificateExpiring
+        expr: (wardroom_tls_expiry_timestamp_seconds > 0) - time() < 2 * 24 * 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} has under two days left."
+          description: Put a new pair in its files. If one is there, `wardroom doctor` says why it is not served.
 
   - name: wardroom-work
     rules:
@@ -99,21 +112,21 @@ groups:
           description: Its log names the limit. Add gateways or workers, or give keys a rate.
       - alert: WardroomModelFailing
         expr: >-
-          sum by (namespace, model) (rate(wardroom_model_calls_total{outcome=~"unavailable|cut_off|refused"}[5m]))
-          / sum by (namespace, model) (rate(wardroom_model_calls_total[5m])) > 0.2
+          sum by (namespace, network, model) (rate(wardroom_model_calls_total{outcome=~"unavailable|cut_off|refused"}[5m]))
+          / sum by (namespace, network, model) (rate(wardroom_model_calls_total[5m])) > 0.2
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of calls to the model {{ $labels.model }} fail."
+          summary: "{{ $value | humanizePercentage }} of calls to the model {{ $labels.model }} of {{ $labels.network }} fail."
           description: Run `wardroom doctor`, which tries each model's server from each node.
       - alert: WardroomToolFailing
         expr: >-
-          sum by (namespace, tool) (rate(wardroom_tool_calls_total{outcome=~"not_sent|unknown"}[5m]))
-          / sum by (namespace, tool) (rate(wardroom_tool_calls_total[5m])) > 0.2
+          sum by (namespace, network, tool) (rate(wardroom_tool_calls_total{outcome=~"not_sent|unknown"}[5m]))
+          / sum by (namespace, network, tool) (rate(wardroom_tool_calls_total[5m])) > 0.2
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of calls to the tool {{ $labels.tool }} get no answer."
+          summary: "{{ $value | humanizePercentage }} of calls to the tool {{ $labels.tool }} of {{ $labels.network }} get no answer."
           description: "`wardroom task logs` shows each fault."
       - alert: WardroomTasksFailing
         expr: >-
@@ -157,9 +170,9 @@ groups:
           summary: A webhook does not take its events.
           description: They are kept, and tried again. GET /v1/networks/{n}/webhooks says which and why.
       - alert: WardroomSpansDropped
-        expr: rate(wardroom_trace_export_failures_total[5m]) > 0
+        expr: rate(wardroom_spans_dropped_total[5m]) > 0
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "The collector does not take the spans of {{ $labels.instance }}."
+          summary: "The collector does not get all the spans of {{ $labels.instance }}."
           description: Requests are not slowed. `wardroom doctor` gives the cause.

@@ -12,6 +12,11 @@ mod telemetry;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // SAFETY: no thread has been started.
+    #[allow(unsafe_code, reason = "only now can the environment be changed")]
+    unsafe {
+        telemetry::forget_empty_variables();
+    }
     let cli = cli::Cli::read();
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(cli.run());

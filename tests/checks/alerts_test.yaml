@@ -1,14 +1,14 @@
 # For `promtool test rules`: which alerts fire, for series that are made up. Each step is one minute.
 rule_files: [../../deploy/monitoring/alerts.yaml]
 tests:
-  - name: a sound cluster, with one node that was cut off and thinks the others down
+  - name: a sound cluster, with one node that is cut off
     interval: 1m
     input_series:
       - {series: 'up{job="wardroom",instance="a"}', values: 1x40}
       - {series: 'wardroom_raft_quorum{instance="a"}', values: 1x40}
       - {series: 'wardroom_raft_quorum{instance="b"}', values: 0x40}
       - {series: 'wardroom_cluster_nodes{instance="a",health="down"}', values: 0x40}
-      - {series: 'wardroom_cluster_nodes{instance="b",health="down"}', values: 2x40}
+      - {series: 'wardroom_tls_expiry_timestamp_seconds{instance="a"}', values: 0x40}
       - {series: 'wardroom_cluster_queue_age_seconds{instance="a",network="acme"}', values: 3x40}
       - {series: 'wardroom_cluster_queue_age_seconds{instance="b",network="acme"}', values: 0+60x40}
       - {series: 'wardroom_disk_free_bytes{instance="a"}', values: 100000000000x40}
@@ -27,6 +27,8 @@ tests:
       - {series: 'wardroom_raft_quorum{namespace="x",instance="a"}', values: 0x120}
       - {series: 'wardroom_raft_quorum{namespace="y",instance="b"}', values: 1x120}
       - {series: 'wardroom_cluster_nodes{namespace="y",instance="b",health="down"}', values: 1x120}
+      - {series: 'up{job="wardroom"}', values: 0x120}
+      - {series: 'wardroom_tls_expiry_timestamp_seconds', values: 90000x120}
       - {series: 'wardroom_failovers_total', values: 0+1x120}
       - {series: 'process_start_time_seconds{job="wardroom"}', values: 0+60x120}
       - {series: 'wardroom_raft_lag_entries', values: 20000x120}
@@ -47,11 +49,11 @@ tests:
       - {series: 'wardroom_undos_total{outcome="failed"}', values: 0+1x120}
       - {series: 'wardroom_actor_restarts_total{actor="room"}', values: 0+1x120}
       - {series: 'wardroom_webhook_deliveries_total{outcome="failed"}', values: 0+1x120}
-      - {series: 'wardroom_trace_export_failures_total', values: 0+1x120}
+      - {series: 'wardroom_spans_dropped_total', values: 0+1x120}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 2h
-        exp_samples: [{labels: '{}', value: 22}]
+        exp_samples: [{labels: '{}', value: 24}]
       - expr: count by (alertname, namespace) (ALERTS{namespace!=""})
         eval_time: 2h
         exp_samples:

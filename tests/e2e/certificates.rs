@@ -23,8 +23,14 @@ impl Authority {
 
     /// Writes a certificate for `host` and its key beside its own, and returns their paths.
     pub(crate) fn issue(&self, name: &str, host: &str) -> [String; 2] {
-        let key = KeyPair::generate().unwrap();
-        let certificate = CertificateParams::new([host.to_owned()]).unwrap().signed_by(&key, &self.issuer).unwrap();
+        self.issue_until(name, host, 4000)
+    }
+
+    /// The same, for one that expires as this year begins.
+    pub(crate) fn issue_until(&self, name: &str, host: &str, year: i32) -> [String; 2] {
+        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([host.to_owned()]).unwrap());
+        params.not_after = rcgen::date_time_ymd(year, 1, 1);
+        let certificate = params.signed_by(&key, &self.issuer).unwrap();
         [("crt", certificate.pem()), ("key", key.serialize_pem())].map(|(kind, pem)| {
             let file = self.file.with_file_name(format!("{name}.{kind}"));
             std::fs::write(&file, pem).unwrap();

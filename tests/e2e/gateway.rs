@@ -26,9 +26,9 @@ async fn tls_is_served_and_renewed_without_a_restart() {
     let plain = crate::node::Api::new(node.root.url.replace("https", "http"), "");
     plain.get("/healthz").await.refused(400, "tls_required");
 
-    std::fs::write(&key, "half written").unwrap();
-    let is_noticed = async || (is_trusted_by(&old).await && node.log().contains("earlier certificate")).then_some(());
-    until("the old certificate outlasts a broken key", is_noticed).await;
+    std::fs::copy(&new.issue("next", "localhost")[0], &certificate).unwrap();
+    node.logs("is not the key of").await;
+    assert!(is_trusted_by(&old).await && node.cli(&["doctor"]).await.out.contains("serves its earlier certificate"));
     new.issue("node", "localhost");
     until("the new certificate is served", async || is_trusted_by(&new).await.then_some(())).await;
 
@@ -37,6 +37,16 @@ async fn tls_is_served_and_renewed_without_a_restart() {
         health.arg("health").env("WARDROOM_URL", &node.root.url).env("WARDROOM_TLS_CERT", pinned);
         assert_eq!(run(&mut health).await.status, status);
     }
+}
+
+#[tokio::test]
+async fn a_certificate_that_has_expired_is_reported() {
+    let folder = TempDir::new().unwrap();
+    let [certificate, key] = Authority::new(folder.path(), "authority").issue_until("node", "localhost", 2001);
+    let node = Node::launch(&["--tls-cert", &certificate, "--tls-key", &key], &[]).await;
+    let ran = node.cli(&["doctor"]).await;
+    assert!(ran.status == 1 && ran.out.contains("expired at 2001-01-01"), "{ran:?}");
+    assert!(node.log().contains("expired at 2001-01-01"));
 }
 
 #[tokio::test]
@@ -51,6 +61,7 @@ async fn a_mistake_in_the_flags_stops_the_node_by_name() {
         (&["--tls-cert", "absent.crt", "--tls-key", &key], "cannot read absent.crt"),
         (&["--allow", "192.0.2.0/24,office"], "`office` is not an address"),
         (&["--trusted-proxies", "192.0.2.7/8"], "nor the range 192.0.0.0/8"),
+        (&["--allow", "::ffff:127.0.0.0/104"], "as a range of IPv4"),
         (&["--cors-origins", "https://shop.example/chat"], "is not an origin"),
         (&["--cors-origins", "https://*.shop.example"], "no wildcard"),
         (&["--key-rate", "0/second"], "a number above 0"),
@@ -73,6 +84,7 @@ async fn only_listed_addresses_are_served_and_only_a_trusted_proxy_may_name_one(
             assert!(node.root.get(path).await.refused(403, "address_not_allowed").contains("127.0.0.1"));
         }
         node.root.get("/readyz").await.ok();
+        node.root.post("/readyz", json!({})).await.refused(403, "address_not_allowed");
         assert!(node.cli(&["doctor"]).await.out.contains("add this address to --allow"));
     }
 }

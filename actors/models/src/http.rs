@@ -15,9 +15,9 @@ use rustls_platform_verifier::Verifier;
 /// Long enough for a slow link to lose a few packets, short enough to report a dead address promptly.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-static TLS: LazyLock<ClientConfig> = LazyLock::new(|| tls(None));
+static TLS: LazyLock<ClientConfig> = LazyLock::new(|| tls(Vec::new()));
 
-fn tls(known: Option<CertificateDer<'static>>) -> ClientConfig {
+fn tls(known: Vec<CertificateDer<'static>>) -> ClientConfig {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is small and needs only a C compiler")]
     let provider = Arc::new(crypto::ring::default_provider());
     let roots = SystemRoots { provider: provider.clone(), verifier: OnceLock::new(), known };
@@ -49,9 +49,9 @@ pub fn http_client() -> reqwest::ClientBuilder {
     client(tls_client())
 }
 
-/// The same, but it also trusts a server that holds this very certificate, under any name.
-pub fn http_client_trusting(certificate: CertificateDer<'static>) -> reqwest::ClientBuilder {
-    client(tls(Some(certificate)))
+/// The same, but it also trusts a server that holds one of these very certificates, under any name.
+pub fn http_client_trusting(certificates: Vec<CertificateDer<'static>>) -> reqwest::ClientBuilder {
+    client(tls(certificates))
 }
 
 fn client(tls: ClientConfig) -> reqwest::ClientBuilder {
@@ -66,7 +66,7 @@ fn client(tls: ClientConfig) -> reqwest::ClientBuilder {
 struct SystemRoots {
     provider: Arc<CryptoProvider>,
     verifier: OnceLock<Verifier>,
-    known: Option<CertificateDer<'static>>,
+    known: Vec<CertificateDer<'static>>,
 }
 
 impl SystemRoots {
@@ -92,7 +92,7 @@ impl ServerCertVerifier for SystemRoots {
         ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.known.as_ref() == Some(certificate) {
+        if self.known.iter().any(|known| known == certificate) {
             return Ok(ServerCertVerified::assertion());
         }
         self.verifier()?.verify_server_cert(certificate, intermediates, name, ocsp_response, now)

@@ -4,6 +4,7 @@
 //! serves only those who came before it was asked.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
@@ -21,6 +22,13 @@ const ANSWER_WITHIN: u32 = 10;
 pub(crate) struct Barrier {
     waiting: Mutex<Vec<oneshot::Sender<u64>>>,
     wanted: Notify,
+    was_passed: AtomicBool,
+}
+
+impl Barrier {
+    pub(crate) fn was_passed(&self) -> bool {
+        self.was_passed.load(Ordering::Acquire)
+    }
 }
 
 impl Core {
@@ -29,7 +37,7 @@ impl Core {
         let (sender, index) = oneshot::channel();
         self.barrier.waiting.lock().push(sender);
         self.barrier.wanted.notify_one();
-        self.reach(index.await.ok()?).await
+        self.reach(index.await.ok()?).await.inspect(|()| self.barrier.was_passed.store(true, Ordering::Release))
     }
 
     pub(crate) async fn reach(&self, index: u64) -> Option<()> {

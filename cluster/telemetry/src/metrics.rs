@@ -67,7 +67,7 @@ pub struct Metrics {
     pub sync_time: Histogram,
     pub replicas_differ: IntGauge,
     pub backed_up_at: Gauge,
-    pub export_failures: IntCounter,
+    pub spans_dropped: IntCounter,
 }
 
 fn registered<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {
@@ -122,11 +122,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     turn_time: timer("turn_seconds", SLOW, "A turn of chat, on its room's host."),
     queue_time: timer("task_queue_seconds", SLOW, "From a task's being ready to an agent's taking it."),
     search_time: timer("search_seconds", QUICK, "A search of a room's knowledge."),
-    model_calls: counters("model_calls_total", &["model", "outcome"], "Calls to language models."),
+    model_calls: counters("model_calls_total", &["network", "model", "outcome"], "Calls to language models."),
     model_time: timers("model_call_seconds", &["model"], "A call to a language model."),
     first_token_time: timers("model_first_token_seconds", &["model"], "From a streamed call to its first text."),
     tokens: counters("tokens_total", &["network", "model", "type"], "Tokens of the model calls that were answered."),
-    tool_calls: counters("tool_calls_total", &["tool", "outcome"], "Calls to tools, each try apart."),
+    tool_calls: counters("tool_calls_total", &["network", "tool", "outcome"], "Calls to tools, each try apart."),
     tool_time: timers("tool_call_seconds", &["tool"], "A call to a tool."),
     undos: tallies("undos_total", "outcome", &["ok", "failed"], "Steps that workflows took back, or could not."),
     webhooks: tallies("webhook_deliveries_total", "outcome", &["ok", "failed"], "Events sent to webhooks."),
@@ -152,7 +152,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
         "backup_timestamp_seconds",
         "When this node last sent a whole backup; 0 if it has not since it started.",
     ))),
-    export_failures: counter("trace_export_failures_total", "Batches of spans that the collector did not take."),
+    spans_dropped: counter("spans_dropped_total", "Spans that the collector did not take, or had no time for."),
 });
 
 /// Counts one refusal.

@@ -99,9 +99,10 @@ impl Span {
         self.0.span().set_status(Status::error(if records_content() { words.to_string() } else { String::new() }));
     }
 
-    /// Points to related work, if that is in another trace.
-    pub fn link(&self, other: &Trace) {
-        let span = self.0.span();
+    /// Points the current span to related work, if that is in another trace.
+    pub fn link(other: &Trace) {
+        let context = Context::current();
+        let span = context.span();
         if other.is_some() && other.0.trace_id() != span.span_context().trace_id() {
             span.add_link(other.0.clone(), Vec::new());
         }

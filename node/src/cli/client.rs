@@ -71,12 +71,12 @@ impl Client {
     pub(super) fn keyless(data: Option<PathBuf>) -> anyhow::Result<Self> {
         let (data, set) = (data.or_else(local::find), |name| std::env::var(name).ok().filter(|it| !it.is_empty()));
         let url = set("WARDROOM_URL").map_or_else(|| local_url(data.as_deref()), |named| parse_url(&named))?;
-        let certificate = match set("WARDROOM_TLS_CERT") {
-            _ if url.scheme() == "http" => None,
-            Some(file) => Some(certificate_in(Path::new(&file))?),
-            None => data.as_deref().and_then(local::certificate_of).and_then(|file| certificate_in(&file).ok()),
-        };
-        Self::through(certificate.map_or_else(http_client, http_client_trusting), url)
+        if url.scheme() == "http" {
+            return Self::through(http_client(), url);
+        }
+        let named = set("WARDROOM_TLS_CERT").map(|file| certificate_in(Path::new(&file))).transpose()?;
+        let local = data.as_deref().and_then(local::certificate_of).map(Into::into);
+        Self::through(http_client_trusting(named.into_iter().chain(local).collect()), url)
     }
 
     pub(super) fn new(url: &str, key: String) -> anyhow::Result<Self> {
@@ -124,8 +124,13 @@ impl Client {
     /// Sends a request, and turns a refusal into an error that gives its detail.
     pub(super) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().await.map_err(|error| {
-            let advice = if error.is_connect() { "; is it running? `wardroom up` starts one" } else { "" };
-            Lost(format!("cannot reach the node at {}: {}{advice}", self.url, anyhow::Error::from(error).root_cause()))
+            let (is_connect, cause) = (error.is_connect(), anyhow::Error::from(error).root_cause().to_string());
+            let advice = match is_connect {
+                true if cause.contains("UnknownIssuer") => "; name its authority in SSL_CERT_FILE",
+                true if !cause.contains("certificate") => "; is it running? `wardroom up` starts one",
+                _ => "",
+            };
+            Lost(format!("cannot reach the node at {}: {cause}{advice}", self.url))
         })?;
         let status = response.status();
         if status.is_success() {

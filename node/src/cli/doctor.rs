@@ -68,10 +68,11 @@ impl Doctor {
     async fn before_start(&self, data: Option<&Path>) -> Vec<Finding> {
         let last = data.map(local::url_of).and_then(|url| Some(url.split_once("://")?.1.to_owned()));
         let listen = self.listen.clone().or(last).unwrap_or(local::DEFAULT_ADDRESS.into());
-        let place = data.map_or(String::new(), |data| format!(" on {}", data.display()));
+        let absent =
+            data.map_or("found no local node".into(), |data| format!("no node is running on {}", data.display()));
         let remedy =
             "start one with `wardroom up`, or name another with --data DIR, or with WARDROOM_URL and WARDROOM_KEY";
-        let mut findings = vec![Finding::fault("node", format!("no node is running{place}"), remedy)];
+        let mut findings = vec![Finding::fault("node", absent, remedy)];
         findings.push(port(&listen, "--listen").await);
         if let Some(address) = &self.peer_listen {
             findings.push(port(address, "--peer-listen").await);
@@ -95,7 +96,7 @@ async fn port(address: &str, flag: &str) -> Finding {
     }
     let number = address.rsplit(':').next().unwrap_or_default();
     let holder = match Client::new(&address.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"), String::new()) {
-        Ok(client) if client.is_wardroom().await => "another Wardroom node",
+        Ok(client) if client.is_wardroom().await => "a Wardroom node (to examine that one, name it in WARDROOM_URL)",
         _ => "another program",
     };
     let remedy = format!("stop that (`ss -ltnp 'sport = :{number}'` names it), or choose another address with {flag}");
@@ -126,8 +127,8 @@ async fn examine(data: Option<PathBuf>) -> anyhow::Result<Vec<Finding>> {
         Err(error) => Some(format!("{error:#}")),
     };
     if let Some(detail) = unreached {
-        let remedy = "check that WARDROOM_URL has the node's scheme, host and --listen port, and that no other program \
-                      has taken that port. If its certificate is from a private authority, name that in SSL_CERT_FILE";
+        let remedy = "check that WARDROOM_URL has the node's scheme, host and --listen port, that no other program \
+                      has taken that port, and that any certificate is in date and names that host";
         return Ok(vec![Finding::fault("node", detail, remedy)]);
     }
     let mut findings = vec![Finding::ok("node", format!("{url} answers"))];
@@ -147,7 +148,7 @@ async fn examine(data: Option<PathBuf>) -> anyhow::Result<Vec<Finding>> {
     const ROOT: &str = "set WARDROOM_KEY to the node's WARDROOM_ROOT_KEY, or to what is in its data folder's root.key";
     findings.push(match client::code(&error) {
         Some("forbidden") => {
-            Finding::warning("key", "it is valid, but only an operator's can have the nodes examined", ROOT)
+            Finding::fault("key", "it is valid, but only an operator's can have the nodes examined", ROOT)
         }
         Some("no_quorum") => {
             Finding::warning("key", "with no quorum, only the node's own root key can be checked", ROOT)

@@ -47,6 +47,9 @@ fn range(text: &str) -> Result<IpNet, String> {
     let range = text.parse().or_else(|_| text.parse().map(|address: IpAddr| IpNet::from(address.to_canonical())));
     let range =
         range.map_err(|_| format!("`{text}` is not an address or a range, such as 192.0.2.7, 10.0.0.0/8 or ::1"))?;
+    if range.addr() != range.addr().to_canonical() {
+        return Err(format!("write `{text}` as a range of IPv4, which is how such clients are seen"));
+    }
     // Either of two things may have been meant, and one lets in far more than the other.
     let whole = range.trunc();
     (range == whole)

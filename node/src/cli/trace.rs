@@ -6,7 +6,7 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::{self, Client};
 use super::output::{each, plain, table_with_numbers, text, time, warn};
 use super::{Output, task};
 
@@ -26,9 +26,10 @@ impl Trace {
         let id = match given.split('-').find(is_trace) {
             Some(id) => id.to_owned(),
             None => {
-                let task = task::find::task(&client, &given).await;
-                let task =
-                    task.map_err(|error| error.context("this is not a trace's 32 hexadecimal digits, nor a task"))?;
+                let task = task::find::task(&client, &given).await.map_err(|error| match client::passing(&error) {
+                    Some(_) => error.context("cannot look up the task; its trace_id needs no quorum"),
+                    None => error.context("this is not a trace's 32 hexadecimal digits, nor a task"),
+                })?;
                 text(&task, "trace_id").to_owned()
             }
         };

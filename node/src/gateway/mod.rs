@@ -56,14 +56,19 @@ impl Default for Settings {
 
 /// Serves until the node stops, and its open requests have been answered.
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, settings: Settings) {
-    let (Settings { tls, sources, cors_origins, requests_max }, stopping) = (settings, service.stopping.clone());
+    let Settings { tls, sources, cors_origins, requests_max } = settings;
     let mut router = routes(requests_max);
     if !cors_origins.is_empty() {
         router = router.layer(cors::layer(cors_origins));
     }
     let router = router.layer(middleware::from_fn_with_state(Arc::new(sources), sources::screen));
-    server::serve(listener, tls, router.layer(middleware::from_fn(observe::observe)).with_state(service), stopping)
-        .await;
+    server::serve(
+        listener,
+        tls,
+        router.layer(middleware::from_fn(observe::observe)).with_state(Arc::clone(&service)),
+        &service,
+    )
+    .await;
 }
 
 fn routes(requests_max: usize) -> Router<Arc<Service>> {

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::extract::ConnectInfo;
 use axum::http::StatusCode;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -19,24 +19,35 @@ use tokio_util::task::TaskTracker;
 
 use super::Tls;
 use super::extract::drain;
-use crate::service::Problem;
+use crate::service::{Problem, Service};
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 /// How long a connection may go without a request's headers. It is above the idle limits of the usual load balancers
 /// and clients, so that they are the ones to close, and never send into a connection that is closing.
 const IDLE_MAX: Duration = Duration::from_secs(11 * 60);
+/// How often the certificate's files are read. Mounted secrets change in ways that a watch on a file does not see.
+const RENEW_WITHIN: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(500);
 /// The first byte that a TLS client sends.
 const HANDSHAKE: u8 = 22;
 
-/// Serves until `stopping`, and then until each connection has sent the reply that it is on.
-pub(crate) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, stopping: CancellationToken) {
-    let connections = TaskTracker::new();
-    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+/// Serves until the node stops, and then until each connection has sent the reply that it is on.
+pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, service: &Service) {
+    let (connections, stopping, mut clock) =
+        (TaskTracker::new(), &service.stopping, tokio::time::interval(RENEW_WITHIN));
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            _ = clock.tick(), if tls.is_some() => {
+                tls.iter_mut().for_each(|tls| tls.refresh(&service.site));
+                continue;
+            }
+            () = stopping.cancelled() => break,
+        };
         match accepted {
             Ok((socket, peer)) => {
                 let connection = Connection { peer, router: router.clone(), stopping: stopping.clone() };
-                connections.spawn(connection.open(socket, tls.as_mut().map(Tls::acceptor)));
+                connections.spawn(connection.open(socket, tls.as_ref().map(Tls::acceptor)));
             }
             Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
             }

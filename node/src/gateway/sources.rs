@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use ipnet::IpNet;
@@ -56,7 +56,9 @@ pub(super) async fn screen(
     let client = sources.client(peer.ip(), request.headers());
     client.into_iter().for_each(|client| Span::note("client.address", client.to_string()));
     let is_allowed = sources.allowed.is_empty() || client.is_some_and(|client| is_in(&sources.allowed, client));
-    if is_allowed || OPEN_TO_ALL.contains(&request.uri().path()) {
+    let is_probe =
+        matches!(*request.method(), Method::GET | Method::HEAD) && OPEN_TO_ALL.contains(&request.uri().path());
+    if is_allowed || is_probe {
         return next.run(request).await;
     }
     drain(request.into_body()).await;

@@ -12,7 +12,7 @@ use anyhow::Context;
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7700";
 const URL_FILE: &str = "node.url";
 /// A certificate seldom names loopback, so commands know the local node by the certificate itself.
-const CERTIFICATE_POINTER: &str = "node.tls";
+const CERTIFICATE_FILE: &str = "node.der";
 /// A running node holds this file of its data folder locked.
 const LOCK_FILE: &str = "lock";
 /// An empty file that marks a data folder as a demo's.
@@ -53,22 +53,17 @@ pub(crate) fn is_running(data: &Path) -> bool {
     File::open(data.join(LOCK_FILE)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-pub(crate) fn record_url(data: &Path, url: &str, certificate: Option<&Path>) -> anyhow::Result<()> {
-    let record = || {
-        if let Some(certificate) = certificate {
-            std::fs::write(
-                data.join(CERTIFICATE_POINTER),
-                std::path::absolute(certificate)?.to_string_lossy().as_bytes(),
-            )?;
-        }
-        std::fs::write(data.join(URL_FILE), url)
-    };
-    record().with_context(|| format!("cannot write in {}", data.display()))
+pub(crate) fn record_url(data: &Path, url: &str) -> anyhow::Result<()> {
+    std::fs::write(data.join(URL_FILE), url).with_context(|| format!("cannot write in {}", data.display()))
 }
 
-/// The file of the certificate that the node in `data` last served.
-pub(crate) fn certificate_of(data: &Path) -> Option<PathBuf> {
-    std::fs::read_to_string(data.join(CERTIFICATE_POINTER)).ok().map(PathBuf::from)
+pub(crate) fn record_certificate(data: &Path, certificate: &[u8]) -> std::io::Result<()> {
+    std::fs::write(data.join(CERTIFICATE_FILE), certificate)
+}
+
+/// The certificate that the node in `data` last served, in DER.
+pub(crate) fn certificate_of(data: &Path) -> Option<Vec<u8>> {
+    std::fs::read(data.join(CERTIFICATE_FILE)).ok()
 }
 
 /// The URL of the node in `data`.

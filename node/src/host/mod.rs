@@ -75,13 +75,16 @@ impl Node {
         let topics = models.topic_matcher();
         let tools = Arc::new(Toolbox::new(Arc::new(NodeSecrets)));
         let tree = Tree::start(replica.clone(), data.join("index"), models, tools, limits).await?;
-        let site = Site { data: data.to_owned(), store, secrets, telemetry, root_key_hash, metrics_key_hash, key_rate };
+        let (path, certificate) = (data.to_owned(), Default::default());
+        let site =
+            Site { data: path, certificate, store, secrets, telemetry, root_key_hash, metrics_key_hash, key_rate };
         let service = Arc::new(Service::new(replica, tree, topics, site));
         service.answer_peers();
 
         let scheme = if gateway.tls.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{}", reachable(listener.local_addr()?));
-        local::record_url(data, &url, gateway.tls.as_ref().map(gateway::Tls::certificate_file))?;
+        gateway.tls.iter().for_each(|tls| tls.publish(&service.site));
+        local::record_url(data, &url)?;
         tokio::spawn(Arc::clone(&service).send_webhooks(Arc::new(NodeSecrets)));
         let server = tokio::spawn(gateway::serve(Arc::clone(&service), listener, gateway));
         Ok(Self { url, root_key, service, server })

@@ -1,12 +1,12 @@
 //! A scrape: what the node has counted, and what it reads from its state and its machine at that moment.
 //!
-//! Figures named `wardroom_cluster_*` come from the replicated state, so every node gives the same.
+//! Figures named `wardroom_cluster_*` come from the replicated state, so every node gives the same. One that
+//! may be behind gives none, since a counter that goes back is taken to have started again from zero.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
-use wardroom_raft::now;
+use wardroom_raft::{Vitals, now};
 use wardroom_state::{Health, Tally};
 use wardroom_telemetry::metrics::METRICS;
 
@@ -42,15 +42,18 @@ impl Service {
         let scrape = move || {
             LazyLock::force(&METRICS);
             let readings = Readings::default();
-            self.read_node(&readings)?;
-            self.read_cluster(&readings)?;
+            let vitals = self.replica.vitals();
+            self.read_node(&readings, &vitals)?;
+            if vitals.has_quorum && vitals.has_caught_up {
+                self.read_cluster(&readings)?;
+            }
             anyhow::Ok(TextEncoder::new().encode_to_string(&[prometheus::gather(), readings.0.gather()].concat())?)
         };
         blocking(scrape).await?.map_err(Problem::internal)
     }
 
-    fn read_node(&self, readings: &Readings) -> anyhow::Result<()> {
-        let (replica, vitals) = (&self.replica, self.replica.vitals());
+    fn read_node(&self, readings: &Readings, vitals: &Vitals) -> anyhow::Result<()> {
+        let replica = &self.replica;
         let (info, role) = (readings.gauges("info", &["name", "role", "release"], "Who this node is.")?, vitals.role);
         info.with_label_values(&[replica.name(), &format!("{role:?}").to_lowercase(), env!("CARGO_PKG_VERSION")])
             .set(1.0);
@@ -67,6 +70,8 @@ impl Service {
         readings.gauge("clock_offset_seconds", offset, "How far this node's clock is ahead of the members' median.")?;
         let rooms = replica.view().node(replica.id())?.map_or(0, |node| node.rooms);
         readings.gauge("rooms", rooms as f64, "Rooms placed on this node.")?;
+        let expires = self.site.certificate.lock().as_ref().map_or(0, |served| served.expires.as_second());
+        readings.gauge("tls_expiry_timestamp_seconds", expires as f64, "When its certificate expires; 0 with none.")?;
         if let Ok(Disk { free, size }) = Disk::of(&self.site.data) {
             readings.gauge("disk_free_bytes", free as f64, "Room left on the data folder's disk.")?;
             readings.gauge("disk_size_bytes", size as f64, "The size of the data folder's disk.")?;
@@ -94,9 +99,8 @@ impl Service {
             &["network"],
             "The longest that the next task of any room has been ready.",
         )?;
-        let mut ages = BTreeMap::new();
         for network in &view.networks()? {
-            let (name, tally) = (METRICS.networks.label(&network.name), view.tally(network.id)?);
+            let (name, tally) = (&*network.name, view.tally(network.id)?);
             let Tally { queued, paused, blocked, running, waiting, done, failed, cancelled, .. } = tally;
             let states = [
                 ("queued", queued),
@@ -105,17 +109,16 @@ impl Service {
                 ("running", running),
                 ("waiting", waiting),
             ];
-            states.into_iter().for_each(|(state, count)| open.with_label_values(&[name, state]).add(count as f64));
+            states.into_iter().for_each(|(state, count)| open.with_label_values(&[name, state]).set(count as f64));
             for (outcome, count) in [("done", done), ("failed", failed), ("cancelled", cancelled)] {
                 ended.with_label_values(&[name, outcome]).inc_by(count as f64);
             }
             retired.with_label_values(&[name]).inc_by(tally.retired as f64);
             doubts.with_label_values(&[name]).inc_by(tally.unknown_outcomes as f64);
             let since = if queued > 0 { view.queued_since(network.id)? } else { None };
-            let longest: &mut u64 = ages.entry(name.to_owned()).or_default();
-            *longest = since.map_or(0, |since| now().0.saturating_sub(since.0)).max(*longest);
+            age.with_label_values(&[name])
+                .set(since.map_or(0, |since| now().0.saturating_sub(since.0)) as f64 / 1000.0);
         }
-        ages.iter().for_each(|(name, ms)| age.with_label_values(&[name]).set(*ms as f64 / 1000.0));
         Ok(())
     }
 }

@@ -54,7 +54,7 @@ pub(crate) use self::apply::{Applied, ApplyOptions};
 pub(crate) use self::caller::Caller;
 pub(crate) use self::card::TaskInfo;
 pub(crate) use self::chat::{Chat, ChatEvent, ChatRequest};
-pub(crate) use self::checkup::{CLOCK_SKEW_MAX_MS, Checkup, Disk, Finding, KEEP_TIME, Verdict};
+pub(crate) use self::checkup::{CLOCK_SKEW_MAX_MS, Checkup, Disk, Finding, KEEP_TIME, Served, Verdict};
 pub(crate) use self::cluster::ClusterInfo;
 pub(crate) use self::communities::{CommunityFilter, CommunityInfo};
 pub(crate) use self::conversations::{ConversationInfo, MessageInfo};
@@ -83,6 +83,8 @@ pub(crate) struct Site {
     pub(crate) store: ModelStore,
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) telemetry: Telemetry,
+    /// The gateway keeps this up to date, if it speaks TLS.
+    pub(crate) certificate: parking_lot::Mutex<Option<Served>>,
     pub(crate) root_key_hash: [u8; 32],
     /// Of the key that opens the metrics, and nothing else.
     pub(crate) metrics_key_hash: Option<[u8; 32]>,

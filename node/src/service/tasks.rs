@@ -11,6 +11,7 @@ use wardroom_state::{
     Brief, Command, DEPENDENCIES_MAX, Event, NetworkId, NewTask, Once, Order, Outcome, Owner, Refusal,
 };
 use wardroom_state::{Resource, Run, RunId, RunState, TaskUpdate, Time};
+use wardroom_telemetry::{Span, Trace};
 use wardroom_tree::{CardText, Layout, parse_future, parse_time};
 
 use super::card::{TaskInfo, describe};
@@ -197,6 +198,7 @@ impl Service {
     /// A task, once it waits for a person or has ended, or else after `wait`.
     pub(crate) async fn task(&self, caller: &Caller, id: &str, wait: Duration) -> Result<TaskInfo, Problem> {
         let (run, layout) = self.visible_task(caller, id).await?;
+        Span::link(&Trace::parse(&run.traceparent, ""));
         self.await_run(run.id, wait, |run| run.state == RunState::Waiting || !run.state.is_open()).await?;
         let view = self.replica.view();
         describe(&view, &layout, caller, view.run(run.id)?.ok_or_else(|| Problem::not_found("task", id))?)

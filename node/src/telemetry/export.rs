@@ -4,65 +4,41 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use bytes::Bytes;
+use opentelemetry_http::{HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::tonic_types::transport::{Certificate, ClientTlsConfig, Identity};
 use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig, WithTonicConfig};
-use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::error::OTelSdkResult;
-use opentelemetry_sdk::trace::{SpanData, SpanExporter};
-use parking_lot::Mutex;
 use reqwest::Url;
-use wardroom_telemetry::metrics::METRICS;
 
+use super::queue::{Delivery, Queue};
 use super::variable;
 
-const TIMEOUT_DEFAULT_MS: u64 = 10_000;
+const TIMEOUT_DEFAULT_MS: usize = 10_000;
+const QUEUE_DEFAULT: usize = 2048;
+const NUMBER_MAX: usize = 10_000_000;
 
-/// Why the last export failed, if it did.
-#[derive(Debug, Default)]
-pub(crate) struct Delivery(Mutex<Option<String>>);
-
-impl Delivery {
-    pub(crate) fn fault(&self) -> Option<String> {
-        self.0.lock().clone()
-    }
-}
-
-/// Says when exports begin to fail and when they work again, which the SDK keeps to itself.
+/// An HTTP client that notes why it failed.
 #[derive(Debug)]
-pub(super) struct Exporter {
-    otlp: opentelemetry_otlp::SpanExporter,
-    delivery: Arc<Delivery>,
-}
+struct Noting(reqwest::blocking::Client, Arc<Delivery>);
 
-impl Exporter {
-    pub(super) fn delivery(&self) -> Arc<Delivery> {
-        Arc::clone(&self.delivery)
+#[async_trait::async_trait]
+impl HttpClient for Noting {
+    async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let sent = self.0.send_bytes(request).await;
+        // The outermost error would name the URL, whose query may hold a key.
+        let cause = sent.as_ref().err().and_then(|error| anyhow::Chain::new(&**error).last()).map(ToString::to_string);
+        *self.1.network_error.lock() = cause;
+        sent
     }
 }
 
-impl SpanExporter for Exporter {
-    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
-        let exported = self.otlp.export(batch).await;
-        let fault = exported.as_ref().err().map(ToString::to_string);
-        METRICS.export_failures.inc_by(fault.is_some().into());
-        let last = std::mem::replace(&mut *self.delivery.0.lock(), fault.clone());
-        match (last, fault) {
-            (None, Some(cause)) => {
-                tracing::warn!(cause, "the collector does not take spans; they are dropped until it does")
-            }
-            (Some(_), None) => tracing::info!("the collector takes spans again"),
-            _ => {}
-        }
-        exported
-    }
-
-    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
-        self.otlp.shutdown_with_timeout(timeout)
-    }
-
-    fn set_resource(&mut self, resource: &Resource) {
-        self.otlp.set_resource(resource);
-    }
+/// A variable's name and value, as a number. The SDK would pass over one that is none, and send nothing on a zero.
+fn number(given: Option<(String, String)>) -> anyhow::Result<Option<usize>> {
+    let read = |(name, value): (String, String)| {
+        let number = value.parse().ok().filter(|number| (1..=NUMBER_MAX).contains(number));
+        number.with_context(|| format!("{name} is `{value}`; give a whole number from 1 to {NUMBER_MAX}, with no unit"))
+    };
+    given.map(read).transpose()
 }
 
 /// A setting for traces, or else the one for all signals, with its variable's name.
@@ -80,8 +56,14 @@ struct Credentials {
 impl Credentials {
     fn read() -> anyhow::Result<Self> {
         let file = |name| {
-            let read =
-                |(name, path)| std::fs::read(&path).with_context(|| format!("cannot read {path}, which {name} names"));
+            let read = |(name, path)| {
+                let pem = std::fs::read(&path).with_context(|| format!("cannot read {path}, which {name} names"))?;
+                ensure!(
+                    String::from_utf8_lossy(&pem).contains("-----BEGIN "),
+                    "{path}, which {name} names, is not PEM"
+                );
+                Ok(pem)
+            };
             setting(name).map(read).transpose()
         };
         let (certificate, key) = (file("CLIENT_CERTIFICATE")?, file("CLIENT_KEY")?);
@@ -102,9 +84,8 @@ impl Credentials {
             .fold(tls, |tls, (certificate, key)| tls.identity(Identity::from_pem(certificate, key)))
     }
 
-    fn for_http(self, is_local: bool) -> reqwest::Result<reqwest::blocking::Client> {
-        let timeout = setting("TIMEOUT").and_then(|(_, ms)| ms.parse().ok()).unwrap_or(TIMEOUT_DEFAULT_MS);
-        let mut client = reqwest::blocking::Client::builder().timeout(Duration::from_millis(timeout));
+    fn for_http(self, is_local: bool, timeout: Duration) -> reqwest::Result<reqwest::blocking::Client> {
+        let mut client = reqwest::blocking::Client::builder().timeout(timeout);
         if self.authority.is_none() && self.identity.is_none() {
             client = client.tls_backend_preconfigured(wardroom_models::tls_client());
         }
@@ -120,7 +101,7 @@ impl Credentials {
     }
 }
 
-pub(super) fn from_env() -> anyhow::Result<Option<Exporter>> {
+pub(super) fn from_env(delivery: &Arc<Delivery>) -> anyhow::Result<Option<Queue>> {
     let endpoint = setting("ENDPOINT");
     let is_wanted = match variable("OTEL_TRACES_EXPORTER").map(|value| value.to_lowercase()).as_deref() {
         _ if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) => false,
@@ -132,6 +113,10 @@ pub(super) fn from_env() -> anyhow::Result<Option<Exporter>> {
     if !is_wanted {
         return Ok(None);
     }
+    let timeout = Duration::from_millis(number(setting("TIMEOUT"))?.unwrap_or(TIMEOUT_DEFAULT_MS) as u64);
+    let batching = |name: &str| number(variable(name).map(|value| (name.to_owned(), value)));
+    let size = batching("OTEL_BSP_MAX_QUEUE_SIZE")?.unwrap_or(QUEUE_DEFAULT);
+    batching("OTEL_BSP_MAX_EXPORT_BATCH_SIZE").and(batching("OTEL_BSP_SCHEDULE_DELAY"))?;
     let protocol = match setting("PROTOCOL").map(|(name, value)| (name, value.to_lowercase())) {
         None => Protocol::HttpBinary,
         Some((name, value)) => match &*value {
@@ -165,11 +150,11 @@ pub(super) fn from_env() -> anyhow::Result<Option<Exporter>> {
         _ => {
             let is_local = url.is_none_or(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
             // A blocking client cannot be made on an async thread.
-            let client = std::thread::spawn(move || credentials.for_http(is_local)).join();
+            let client = std::thread::spawn(move || credentials.for_http(is_local, timeout)).join();
             let client = client.map_err(|_| anyhow!("cannot start the collector's client"))?;
             let client = client.context("cannot use the certificates that OTEL_EXPORTER_OTLP_* name")?;
-            otlp.with_http().with_protocol(protocol).with_http_client(client).build()
+            otlp.with_http().with_protocol(protocol).with_http_client(Noting(client, Arc::clone(delivery))).build()
         }
     };
-    Ok(Some(Exporter { otlp: otlp.context("cannot use the OTEL_EXPORTER_OTLP_* settings")?, delivery: Arc::default() }))
+    Ok(Some(Queue::new(otlp.context("cannot use the OTEL_EXPORTER_OTLP_* settings")?, size, Arc::clone(delivery))))
 }

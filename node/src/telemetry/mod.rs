@@ -5,24 +5,25 @@
 
 mod export;
 pub(crate) mod log;
+mod queue;
 mod recent;
+mod sampler;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use opentelemetry::trace::{Link, Span as _, SpanKind, TraceId};
+use opentelemetry::trace::{Span as _, TraceId};
 use opentelemetry::{Context, Key, KeyValue};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
-use opentelemetry_sdk::trace::{
-    BatchSpanProcessor, Config, SamplingDecision, SamplingResult, SdkTracerProvider, ShouldSample, Span, SpanData,
-    SpanProcessor,
-};
+use opentelemetry_sdk::trace::{SdkTracerProvider, Span, SpanData, SpanProcessor};
 
-pub(crate) use self::export::Delivery;
+pub(crate) use self::queue::Delivery;
+use self::queue::Queue;
 use self::recent::Recent;
 pub(crate) use self::recent::{Found, SpanInfo};
+use self::sampler::KeepAll;
 
 /// How many finished spans a node keeps, unless it is told otherwise.
 pub(crate) const RECENT_SPANS: usize = 20_000;
@@ -32,6 +33,21 @@ const FLUSH_WITHIN: Duration = Duration::from_secs(1);
 /// A variable's value. One that is empty counts as unset.
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Unsets the `OTEL_*` variables that are empty, some of which the SDK would take for values.
+///
+/// # Safety
+///
+/// The process must have no other thread yet.
+#[allow(unsafe_code, reason = "the SDK reads the environment itself")]
+pub(crate) unsafe fn forget_empty_variables() {
+    for (name, _) in
+        std::env::vars_os().filter(|(name, value)| value.is_empty() && name.to_string_lossy().starts_with("OTEL_"))
+    {
+        // SAFETY: the caller promises that nothing else can be reading the environment.
+        unsafe { std::env::remove_var(name) };
+    }
 }
 
 /// A node's tracing.
@@ -44,7 +60,9 @@ pub(crate) struct Telemetry {
 
 /// The standard variables, read. It is apart from [`Telemetry`] so that a mistake is found before the node starts.
 pub(crate) struct Plan {
-    exporter: Option<export::Exporter>,
+    queue: Option<Queue>,
+    delivery: Arc<Delivery>,
+    sampler: KeepAll,
     records_content: bool,
     recent_spans: usize,
 }
@@ -57,21 +75,17 @@ impl Plan {
             Some("true" | "span_only" | "span_and_event") => true,
             Some(other) => anyhow::bail!("{CONTENT} is `{other}`; give true or false"),
         };
-        Ok(Self { exporter: export::from_env()?, records_content, recent_spans })
+        let (sampler, delivery) = (KeepAll::from_env(recent_spans > 0)?, Arc::default());
+        Ok(Self { queue: export::from_env(&delivery)?, delivery, sampler, records_content, recent_spans })
     }
 
     /// Begins to trace as the node of this name.
     pub(crate) fn start(self, node: &str) -> Telemetry {
-        let (recent, delivery) =
-            (Arc::new(Recent::new(self.recent_spans)), self.exporter.as_ref().map(|it| it.delivery()));
-        let sink = Sink {
-            recent: Arc::clone(&recent),
-            batches: self.exporter.map(|it| BatchSpanProcessor::builder(it).build()),
-        };
-        let provider = SdkTracerProvider::builder().with_resource(resource(node)).with_span_processor(sink);
-        let sampler = Config::default().sampler;
-        let provider = provider.with_sampler(KeepAll { sampler, keeps: self.recent_spans > 0 }).build();
-        wardroom_telemetry::install(&provider, self.records_content);
+        let Self { queue, delivery, sampler, records_content, recent_spans } = self;
+        let (recent, delivery) = (Arc::new(Recent::new(recent_spans)), queue.is_some().then_some(delivery));
+        let provider = SdkTracerProvider::builder().with_resource(resource(node)).with_sampler(sampler);
+        let provider = provider.with_span_processor(Sink { recent: Arc::clone(&recent), queue }).build();
+        wardroom_telemetry::install(&provider, records_content);
         Telemetry { provider, recent, delivery }
     }
 }
@@ -100,35 +114,10 @@ impl Telemetry {
     }
 }
 
-/// Lets the standard sampler say what is exported, and records the rest too.
-#[derive(Clone, Debug)]
-struct KeepAll {
-    sampler: Box<dyn ShouldSample>,
-    keeps: bool,
-}
-
-impl ShouldSample for KeepAll {
-    fn should_sample(
-        &self,
-        parent: Option<&Context>,
-        trace: TraceId,
-        name: &str,
-        kind: &SpanKind,
-        attributes: &[KeyValue],
-        links: &[Link],
-    ) -> SamplingResult {
-        let mut result = self.sampler.should_sample(parent, trace, name, kind, attributes, links);
-        if self.keeps && result.decision == SamplingDecision::Drop {
-            result.decision = SamplingDecision::RecordOnly;
-        }
-        result
-    }
-}
-
 #[derive(Debug)]
 struct Sink {
     recent: Arc<Recent>,
-    batches: Option<BatchSpanProcessor>,
+    queue: Option<Queue>,
 }
 
 impl SpanProcessor for Sink {
@@ -137,21 +126,19 @@ impl SpanProcessor for Sink {
     }
 
     fn on_end(&self, span: SpanData) {
-        if let Some(batches) = self.batches.as_ref().filter(|_| span.span_context.is_sampled()) {
-            batches.on_end(span.clone());
-        }
+        self.queue.iter().filter(|_| span.span_context.is_sampled()).for_each(|queue| queue.push(&span));
         self.recent.end(span);
     }
 
     fn force_flush(&self) -> OTelSdkResult {
-        self.batches.as_ref().map_or(Ok(()), SpanProcessor::force_flush)
+        self.queue.iter().try_for_each(|queue| queue.batches.force_flush())
     }
 
     fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
-        self.batches.as_ref().map_or(Ok(()), |batches| batches.shutdown_with_timeout(timeout))
+        self.queue.iter().try_for_each(|queue| queue.batches.shutdown_with_timeout(timeout))
     }
 
     fn set_resource(&mut self, resource: &Resource) {
-        self.batches.iter_mut().for_each(|batches| batches.set_resource(resource));
+        self.queue.iter_mut().for_each(|queue| queue.batches.set_resource(resource));
     }
 }

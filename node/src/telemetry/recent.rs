@@ -15,6 +15,7 @@ use serde_json::json;
 const VALUE_BYTES_MAX: usize = 256;
 /// The most spans of one trace that a node reports, which keeps them within one message between nodes.
 const FOUND_MAX: usize = 5000;
+const PART_WITHIN: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct Recent {
@@ -86,6 +87,12 @@ impl Kept {
         }
     }
 
+    /// Whether it is a request that anyone can send without end, and so use to push all other spans out.
+    fn was_turned_away(&self) -> bool {
+        let problem = self.attributes.iter().find(|attribute| attribute.key.as_str() == "wardroom.problem");
+        problem.is_some_and(|it| matches!(&*it.value.as_str(), "address_not_allowed" | "unauthorized" | "rate_limited"))
+    }
+
     fn describe(self) -> SpanInfo {
         let value = |value: &Value| match value {
             Value::Bool(value) => json!(value),
@@ -130,13 +137,18 @@ impl Recent {
             return;
         }
         let span = Kept::of(span, true);
-        // These are freed once the lock is released.
-        let _gone = {
-            let Spans { open, ended } = &mut *self.spans.lock();
-            let gone = (open.remove(&span.id), (ended.len() >= self.capacity).then(|| ended.pop_front()));
-            ended.push_back(span);
-            gone
-        };
+        let Spans { open, ended } = &mut *self.spans.lock();
+        open.remove(&span.id);
+        if span.was_turned_away() {
+            // Its one part is the read that checked its key, which has only just ended.
+            let part = ended.iter().rev().take(PART_WITHIN).position(|other| other.parent == span.id);
+            part.map(|from_end| ended.remove(ended.len() - 1 - from_end));
+            return;
+        }
+        if ended.len() >= self.capacity {
+            ended.pop_front();
+        }
+        ended.push_back(span);
     }
 
     pub(super) fn find(&self, trace: TraceId) -> Found {

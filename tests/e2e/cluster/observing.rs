@@ -39,11 +39,25 @@ async fn metrics_and_the_doctor_answer_with_no_quorum() {
     cluster.kill("b").await;
     cluster.kill("c").await;
     until("the loss shows", async || cluster.api("a").metric("raft_quorum").await.filter(|&it| it == 0.0)).await;
+    assert_eq!(
+        [cluster.api("a").metric("raft_leader").await, cluster.api("a").metric("cluster_").await],
+        [Some(0.0), None]
+    );
     let ran = cluster.cli("a", &["doctor"]).await;
-    assert_eq!(ran.status, 1);
-    for words in
-        ["a: there is no quorum", "start the voters that are down", "b: it does not answer", "c: it does not answer"]
-    {
+    assert!(ran.status == 1 && !ran.out.contains("cluster remove"), "{ran:?}");
+    for words in ["a: there is no quorum", "start the voters that are down", "b, c: it does not answer"] {
         assert!(ran.out.contains(words), "{ran:?}");
     }
+}
+
+#[tokio::test]
+async fn a_wiped_node_gives_no_count_until_it_has_caught_up() {
+    let mut cluster = Cluster::three().await;
+    cluster.api("a").use_rooms().await;
+    cluster.kill("c").await;
+    std::fs::remove_dir_all(cluster.home.path().join("c")).unwrap();
+    cluster.restart("c");
+    let c = cluster.api("c");
+    until("it listens", async || c.request(Method::GET, "/healthz").send().await.ok()).await;
+    assert_eq!(until("it gives a count", async || c.metric("cluster_tasks_ended_total").await).await, 6.0);
 }

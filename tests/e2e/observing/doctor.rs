@@ -51,7 +51,7 @@ async fn models_and_secrets_are_tried_without_a_token_spent() {
     file["models"] = json!({
         "a": model("openai", &format!("http://{}/v1", crate::cluster::address()), "scripted", "LLM"),
         "b": model("openai", &url, "scripted", "OLD"),
-        "c": model("openai", &url, "scirpted", "LLM"),
+        "c": model("openai", &url, "script", "LLM"),
         "default": model("openai", &url, "scripted", "ABSENT"),
     });
     file["tools"] = json!({ "pay": { "http": { "url": url, "headers": { "x-key": { "secret": "PAY" } } } } });
@@ -61,7 +61,7 @@ async fn models_and_secrets_are_tried_without_a_token_spent() {
     let expected = [
         ["fault models acme's model `a`", "cannot be reached"],
         ["fault models acme's model `b`", "WARDROOM_SECRET_OLD"],
-        ["warning models", "does not list scirpted"],
+        ["warning models", "does not list script"],
         ["fault secrets", "WARDROOM_SECRET_ABSENT"],
         ["fault secrets", "WARDROOM_SECRET_PAY"],
         ["fault models", "wardroom model pull"],
@@ -77,7 +77,7 @@ async fn a_bad_key_is_told_from_a_weak_one() {
     let with =
         async |key: &str| run(wardroom(node.home.path()).args(["doctor", "--json"]).env("WARDROOM_KEY", key)).await;
     assert_ills(&with("wrong").await, &[["fault key", "root.key"]]);
-    assert_ills(&with(&member.key).await, &[["warning key", "only an operator's"]]);
+    assert_ills(&with(&member.key).await, &[["fault key", "only an operator's"]]);
     member.get("/v1/cluster/checkup").await.refused(403, "forbidden");
 }
 
@@ -89,7 +89,7 @@ async fn a_taken_port_is_found_with_who_has_it() {
     let expected = [
         ["fault node no node is running", "wardroom up"],
         ["fault port", "another program"],
-        ["fault port", "another Wardroom node"],
+        ["fault port", "a Wardroom node"],
     ];
     assert_ills(&run(wardroom(home.path()).args(flags)).await, &expected);
     let named = run(wardroom(home.path()).args(["doctor", "--json"]).env("WARDROOM_URL", address(&stranger))).await;

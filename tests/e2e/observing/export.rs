@@ -42,18 +42,19 @@ async fn spans_go_over_every_protocol_with_and_without_mutual_tls() {
             let env = [
                 ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
                 ("OTEL_EXPORTER_OTLP_HEADERS", "x-team=blue"),
+                ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", ""),
                 ("OTEL_SERVICE_NAME", "front-desk"),
                 ("OTEL_EXPORTER_OTLP_CERTIFICATE", trusted),
                 ("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", &certificate),
                 ("OTEL_EXPORTER_OTLP_CLIENT_KEY", &key),
             ];
-            let node = node(&collector.url, &env[..if is_secure { 6 } else { 3 }]).await;
+            let node = node(&collector.url, &env[..if is_secure { 7 } else { 4 }]).await;
             node.root.greet(DESK).await;
             let export = &collector.hears("invoke_agent assistant").await[0];
             assert_eq!((&*export.path, export.headers["content-type"].to_str().unwrap()), (path, kind));
             assert_eq!(export.headers["x-team"], "blue");
             assert!(collector.text().contains("front-desk"));
-            assert_eq!(node.root.metric("trace_export_failures_total").await, Some(0.0));
+            assert_eq!(node.root.metric("spans_dropped_total").await, Some(0.0));
         }
     }
 }
@@ -114,6 +115,8 @@ async fn a_collector_that_never_answers_holds_up_no_request_and_no_exit() {
     for _ in 0..10 {
         node.root.greet(DESK).await;
     }
+    assert!(node.root.metric("spans_dropped_total").await > Some(50.0));
+    assert!(node.cli(&["doctor"]).await.out.contains("too slowly"));
     node.terminate().await;
     let exit = until("the node exits", async || node.process.try_wait().unwrap()).await;
     assert!(exit.success());
@@ -122,9 +125,8 @@ async fn a_collector_that_never_answers_holds_up_no_request_and_no_exit() {
 #[tokio::test]
 async fn a_collector_that_is_gone_is_reported() {
     let node = node(&format!("http://{}", crate::cluster::address()), &[]).await;
-    until("a failure is counted", async || node.root.metric("trace_export_failures").await.filter(|&it| it > 0.0))
-        .await;
-    node.logs("the collector does not take spans").await;
+    until("a failure is counted", async || node.root.metric("spans_dropped").await.filter(|&it| it > 0.0)).await;
+    node.logs("Connection refused").await;
     assert!(node.cli(&["doctor"]).await.out.contains("spans are being dropped"));
 }
 
@@ -137,11 +139,15 @@ async fn a_mistake_in_the_variables_stops_the_node_by_name() {
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "thrift"),
         ("OTEL_EXPORTER_OTLP_CERTIFICATE", "missing.pem"),
         ("OTEL_TRACES_EXPORTER", "zipkin"),
+        ("OTEL_TRACES_SAMPLER", "half"),
+        ("OTEL_TRACES_SAMPLER_ARG", "10%"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "0"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s"),
         ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "sure"),
     ] {
         let mut up = wardroom(home.path());
         up.args(["up", "--listen", "127.0.0.1:0"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1");
-        let ran = run(up.env(name, value)).await;
+        let ran = run(up.env("OTEL_TRACES_SAMPLER", "TraceIdRatio").env(name, value)).await;
         assert!(ran.status == 1 && ran.err.contains(name) && !ran.err.contains("hunter2"), "{ran:?}");
     }
 }

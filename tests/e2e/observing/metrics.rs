@@ -23,10 +23,10 @@ async fn calls_tokens_retries_and_denials_are_counted() {
     node.root.with_key("wrong").get("/metrics").await.refused(401, "unauthorized");
 
     for (series, expected) in [
-        (r#"model_calls_total{model="default",outcome="ok"}"#, 2),
+        (r#"model_calls_total{model="default",network="acme",outcome="ok"}"#, 2),
         (r#"model_first_token_seconds_count{model="default"}"#, 1),
         (r#"tokens_total{model="default",network="acme",type="input"}"#, 20),
-        (r#"tool_calls_total{outcome="ok",tool="look"}"#, 1),
+        (r#"tool_calls_total{network="acme",outcome="ok",tool="look"}"#, 1),
         (r#"tool_call_seconds_count{tool="flaky"}"#, 2),
         (r#"retries_total{of="tool"}"#, 1),
         (r#"denials_total{reason="capability"}"#, 1),

@@ -54,7 +54,10 @@ async fn a_task_stays_in_its_trace_through_a_wait_and_a_restart() {
 
     node.crash().await;
     node.root.get(&format!("/v1/traces/{}", text(&waiting["trace_id"]))).await.refused(404, "not_found");
-    node.root.decide(&waiting, "approve", None).await.ok();
+    let decision = json!({ "id": waiting["waiting"][0]["id"], "action": "approve" });
+    let request = node.root.request(Method::POST, &format!("/v1/tasks/{id}/decisions")).json(&decision);
+    send(request.header("traceparent", format!("00-{TRACE}-{PARENT}-01"))).await.ok();
+    assert_eq!(node.root.spans(&json!(TRACE)).await.0[0]["links"][0], waiting["trace_id"]);
     let second = node.root.spans(&node.root.reaches(&id, "done").await["trace_id"]).await;
     assert_eq!(second.named("network")[0]["parent"], first.0[0]["id"]);
     assert_eq!(second.named("invoke_agent")[0]["attributes"]["wardroom.attempt"], 2);
@@ -104,6 +107,9 @@ async fn only_an_operator_reads_traces_and_only_the_latest_are_kept() {
     let path =
         format!("/v1/traces/{}", text(&admin.chat(json!({ "room": DESK, "message": "hi" })).await.ok()["trace_id"]));
     admin.get(&path).await.refused(403, "forbidden");
+    for _ in 0..40 {
+        node.root.with_key("a-strangers-guess").get("/v1/networks").await.refused(401, "unauthorized");
+    }
     node.root.get(&path).await.ok();
     until("the trace is forgotten", async || (node.root.get(&path).await.status == 404).then_some(())).await;
     node.root.get("/v1/traces/4bf9").await.refused(422, "invalid_request");

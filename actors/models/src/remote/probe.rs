@@ -18,7 +18,7 @@ pub enum Listing {
     Listed,
     /// It lists others. Some servers answer under any name all the same.
     Unlisted,
-    /// It gives no list.
+    /// It gives no list, or not to this key, or not now.
     NoList,
 }
 
@@ -48,7 +48,8 @@ impl Remote {
 
     async fn read_list(&self) -> Result<Listing, Failure> {
         let mut response = unless_silent(PATIENCE, self.endpoint.get_models()).await?;
-        if matches!(response.status().as_u16(), 404 | 405 | 501) {
+        // A key may be allowed to chat and not to list.
+        if matches!(response.status().as_u16(), 403 | 404 | 405 | 429 | 501) {
             return Ok(Listing::NoList);
         }
         if !response.status().is_success() {
@@ -61,12 +62,19 @@ impl Remote {
             body.extend_from_slice(&bytes);
         }
         let list: Value = serde_json::from_slice(&body).unwrap_or_default();
-        // Servers list a name with its tag, its date or its folder, and take it without.
-        let is_it = |model: &Value| model["id"].as_str().is_some_and(|id| id.contains(self.model()));
+        let is_it = |model: &Value| model["id"].as_str().is_some_and(|id| answers_to(id, self.model()));
         Ok(match list["data"].as_array() {
             Some(models) if models.iter().any(is_it) => Listing::Listed,
             Some(_) => Listing::Unlisted,
             None => Listing::NoList,
         })
     }
+}
+
+/// Servers list a model with its folder, its default tag or its date, and take it without.
+fn answers_to(listed: &str, asked: &str) -> bool {
+    let is_date = |text: &str| text.len() >= 8 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let names = [listed, listed.rsplit('/').next().unwrap_or(listed)];
+    let mut rests = names.into_iter().filter_map(|name| name.strip_prefix(asked));
+    rests.any(|rest| matches!(rest, "" | ":latest" | ".gguf") || rest.strip_prefix('-').is_some_and(is_date))
 }

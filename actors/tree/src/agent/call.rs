@@ -142,7 +142,7 @@ impl Worker<'_> {
             }
         };
         let is_declared = BUILT_IN_TOOLS.contains(&name) || scene.layout.network().tools.contains_key(name);
-        self.start_use(id, if is_declared { name } else { "_unknown" }, &Value::Null).ended(outcome, &content);
+        self.start_use(scene, id, if is_declared { name } else { "_unknown" }, &Value::Null).ended(outcome, &content);
         self.finish_call(scene, id, outcome, content).await.map(|()| Moved::On)
     }
 
@@ -152,8 +152,8 @@ impl Worker<'_> {
     }
 
     /// Begins to observe a call that goes no further than this node.
-    pub(super) fn start_use(&self, id: CallId, name: &str, arguments: &Value) -> ToolUse {
-        ToolUse::start(&Trace::current(), name, &self.asked_as(id), arguments)
+    pub(super) fn start_use(&self, scene: &Scene, id: CallId, name: &str, arguments: &Value) -> ToolUse {
+        ToolUse::start(&Trace::current(), &scene.layout.network().id, name, &self.asked_as(id), arguments)
     }
 
     async fn send(

@@ -119,7 +119,13 @@ impl Outside {
     ) -> impl Future<Output = Result<String, ToolError>> + use<> {
         let (key, room, owner, parent) = (call.key(run), scene.path(), origin.owner.clone(), Trace::current());
         async move {
-            let used = ToolUse::start(&parent, &self.tool.spec().name, asked_as.as_ref().unwrap_or(&key), &arguments);
+            let used = ToolUse::start(
+                &parent,
+                room.split('/').next().unwrap_or_default(),
+                &self.tool.spec().name,
+                asked_as.as_ref().unwrap_or(&key),
+                &arguments,
+            );
             used.span.set("wardroom.idempotency_key", key.clone());
             let (traceparent, tracestate) = (used.span.trace().traceparent(), parent.tracestate());
             let call = Call {

@@ -30,7 +30,7 @@ impl Worker<'_> {
         let Some(scene) = &self.lineup.next(own) else { return self.await_rate().await };
         let (context, settings, name) = (self.context, scene.model()?, scene.model_name());
         let failed = |error| TurnError::Model { name: name.to_owned(), error };
-        if !std::mem::replace(&mut self.has_named_provider, true) {
+        if result.is_none() && !std::mem::replace(&mut self.has_named_provider, true) {
             Span::note("gen_ai.provider.name", observed::provider(settings));
         }
         let model = match context.models.model(scene.layout.id(), name, settings) {

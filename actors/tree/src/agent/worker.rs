@@ -171,7 +171,8 @@ impl<'a> Worker<'a> {
             }
             Next::AskWorker => self.think(&scene, None).await,
             Next::AskReviewer(result) => {
-                self.think(&scene.with_agent(reviewer.unwrap_or_default())?, Some(&result)).await
+                let reviewer = scene.with_agent(reviewer.unwrap_or_default())?;
+                super::observed::review(&reviewer).run(self.think(&reviewer, Some(&result))).await
             }
             Next::Calls => match self.progress.reviewer().map(|name| scene.with_agent(name)).transpose()? {
                 Some(reviewer) => self.make_calls(&reviewer).await,

@@ -14,6 +14,8 @@ pub struct Vitals {
     pub leads: bool,
     /// Whether it hears a leader that has a quorum.
     pub has_quorum: bool,
+    /// Whether it has had all that was committed, at some time since it started. Until then it may have less than before.
+    pub has_caught_up: bool,
     /// The latest term that it knows.
     pub term: u64,
     /// How many entries it has yet to apply, of those that the members that it hears have.
@@ -31,13 +33,17 @@ impl Replica {
         let furthest = heard.iter().filter_map(|page| Some(page.beat.as_ref()?.0.applied)).max().unwrap_or(0);
         let mut offsets: Vec<_> = heard.iter().map(|page| page.clock_behind_ms).chain([0]).collect();
         offsets.sort_unstable();
+        // Where half are against half, nobody can tell which are right, so all are off.
+        let middle = [offsets[(offsets.len() - 1) / 2], offsets[offsets.len() / 2]];
+        let has_quorum = core.is_in_touch();
         Vitals {
             role: core.link.me.role,
-            leads: self.leader() == Some(self.id()),
-            has_quorum: core.is_in_touch(),
+            leads: has_quorum && self.leader() == Some(self.id()),
+            has_quorum,
+            has_caught_up: core.barrier.was_passed(),
             term: core.raft.server_metrics().borrow_watched().vote.leader_id.term,
             lag: furthest.saturating_sub(self.applied()),
-            clock_ahead_ms: offsets[offsets.len() / 2],
+            clock_ahead_ms: middle.into_iter().max_by_key(|offset| offset.unsigned_abs()).unwrap_or(0),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Every node looks for the usual faults where it stands, and says how to mend each. It changes nothing.
 
+mod certificate;
 mod machine;
 mod needs;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::{Channel, Role, now};
 
+pub(crate) use self::certificate::Served;
 pub(crate) use self::machine::{CLOCK_SKEW_MAX_MS, Disk, KEEP_TIME};
 use super::{Problem, Service, timestamp};
 
@@ -74,9 +76,10 @@ impl Service {
         self.admit_operator(secret, "a check-up").await?;
         let mut findings = Vec::new();
         for (node, found) in self.ask_everyone(SERVICE, &(), PATIENCE, self.examine()).await {
-            let remedy = format!(
-                "start it, or let this node reach its peer address. If it is gone for good, `wardroom cluster remove {node}`"
-            );
+            let mut remedy = "start it, or let this node reach its peer address".to_owned();
+            if self.replica.vitals().has_quorum {
+                remedy += &format!(". If it is gone for good, `wardroom cluster remove {node}`");
+            }
             let found = found.unwrap_or_else(|| vec![Finding::fault("members", "it does not answer", remedy)]);
             findings.extend(found.into_iter().map(|finding| Finding { node: Some(node.clone()), ..finding }));
         }
@@ -103,13 +106,14 @@ impl Service {
         let mut findings =
             vec![quorum, machine::clock(vitals.clock_ahead_ms, log_ahead_ms), Disk::examine(&self.site.data)];
         findings.extend(self.site.telemetry.delivery.as_ref().map(|delivery| match delivery.fault() {
-            None => Finding::ok("collector", "no export of spans is failing"),
+            None => Finding::ok("collector", "no spans are being dropped"),
             Some(cause) => Finding::warning(
                 "collector",
                 format!("spans are being dropped: {cause}"),
-                "check OTEL_EXPORTER_OTLP_ENDPOINT and _PROTOCOL; collectors take http/protobuf on 4318, and grpc on 4317",
+                "check the collector and OTEL_EXPORTER_OTLP_*; the usual ports are 4318 for HTTP, and 4317 for grpc",
             ),
         }));
+        findings.extend(self.site.certificate.lock().as_ref().map(|served| served.finding(jiff::Timestamp::now())));
         findings.extend(self.examine_needs(vitals.role != Role::Gateway).await);
         findings
     }

@@ -141,7 +141,7 @@ impl Service {
         match listing {
             Ok(Listing::Listed) => Finding::ok("models", format!("the server of {title} lists {model}")),
             Ok(Listing::Unlisted) => unsure(format!("does not list {model}")),
-            Ok(Listing::NoList) => unsure("answers, but has no list of models".into()),
+            Ok(Listing::NoList) => unsure("answers, but gives no list of models".into()),
             Err(error) => {
                 let key = secret.map_or(String::new(), |name| format!(", and WARDROOM_SECRET_{name} on the node"));
                 Finding::fault(

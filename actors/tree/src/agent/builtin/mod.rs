@@ -78,7 +78,7 @@ impl Worker<'_> {
         tool: BuiltIn,
         arguments: Value,
     ) -> Result<Moved, Stop> {
-        let used = self.start_use(call, tool.name(), &arguments);
+        let used = self.start_use(scene, call, tool.name(), &arguments);
         let act = used.span.run(self.act(scene, call, tool, arguments)).await;
         used.span.run(self.carry_out(scene, call, &used, act)).await
     }
@@ -90,7 +90,7 @@ impl Worker<'_> {
         name: &str,
         input: Value,
     ) -> Result<Moved, Stop> {
-        let used = self.start_use(call, name, &input);
+        let used = self.start_use(scene, call, name, &input);
         let act = used.span.enter(|| self.run_workflow(scene, call, name, input));
         used.span.run(self.carry_out(scene, call, &used, act)).await
     }

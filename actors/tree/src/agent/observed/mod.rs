@@ -13,6 +13,7 @@ use wardroom_telemetry::Span;
 
 pub(super) use self::model::{complete, provider};
 pub(super) use self::tool::ToolUse;
+use super::scene::Scene;
 use super::worker::Stop;
 use crate::TurnError;
 use crate::trail::{Trail, first_trace};
@@ -31,7 +32,16 @@ pub(super) fn attempt(trail: &Trail, id: RunId, origin: &Origin, brief: Option<&
     span.set(if brief.is_some() { "wardroom.task.id" } else { "wardroom.turn.id" }, id.to_string());
     origin.conversation.into_iter().for_each(|id| span.set("gen_ai.conversation.id", id.to_string()));
     // An interrupted turn is taken up by a new request, which has a trace of its own.
-    span.link(&first_trace(origin));
+    span.enter(|| Span::link(&first_trace(origin)));
+    span
+}
+
+/// The span of a reviewer's turn at judging, within its worker's attempt.
+pub(super) fn review(scene: &Scene) -> Span {
+    let span = Span::start(format!("invoke_agent {}", scene.agent_name));
+    span.set(OPERATION, "invoke_agent");
+    span.set("gen_ai.agent.name", scene.agent_name.clone());
+    scene.model().into_iter().for_each(|model| span.set("gen_ai.provider.name", provider(model)));
     span
 }
 

@@ -13,6 +13,7 @@ use crate::agent::scene::Scene;
 
 /// Counts a call when it is dropped, however far it came.
 struct Count<'a> {
+    network: &'a str,
     model: &'a str,
     began: Instant,
     outcome: &'static str,
@@ -20,7 +21,7 @@ struct Count<'a> {
 
 impl Drop for Count<'_> {
     fn drop(&mut self) {
-        METRICS.model_calls.with_label_values(&[self.model, self.outcome]).inc();
+        METRICS.model_calls.with_label_values(&[self.network, self.model, self.outcome]).inc();
         METRICS.model_time.with_label_values(&[self.model]).observe(self.began.elapsed().as_secs_f64());
     }
 }
@@ -71,7 +72,8 @@ pub(in crate::agent) async fn complete(
     let span = start(scene, settings, request);
     conversation.into_iter().for_each(|id| span.set("gen_ai.conversation.id", id.to_string()));
     let (label, began, mut is_first) = (METRICS.models.label(scene.model_name()), Instant::now(), request.stream);
-    let mut count = Count { model: label, began, outcome: "stopped" };
+    let network = METRICS.networks.label(&scene.layout.network().id);
+    let mut count = Count { network, model: label, began, outcome: "stopped" };
     let mut timed = |text: &str| {
         if std::mem::take(&mut is_first) {
             let seconds = began.elapsed().as_secs_f64();
@@ -90,7 +92,6 @@ pub(in crate::agent) async fn complete(
     };
     let completion = answer.inspect_err(|error| span.fail(count.outcome, error))?;
 
-    let network = METRICS.networks.label(&scene.layout.network().id);
     for (kind, key, tokens) in [
         ("input", "gen_ai.usage.input_tokens", completion.usage.input_tokens),
         ("output", "gen_ai.usage.output_tokens", completion.usage.output_tokens),

@@ -14,6 +14,7 @@ use super::{OPERATION, messages};
 /// It is counted when it is dropped.
 pub(in crate::agent) struct ToolUse {
     pub(in crate::agent) span: Span,
+    network: String,
     label: String,
     began: Instant,
     outcome: OnceLock<&'static str>,
@@ -21,14 +22,15 @@ pub(in crate::agent) struct ToolUse {
 
 impl ToolUse {
     /// `name` must be a tool's that exists, since any other is a model's own words.
-    pub(in crate::agent) fn start(parent: &Trace, name: &str, id: &str, arguments: &Value) -> Self {
+    pub(in crate::agent) fn start(parent: &Trace, network: &str, name: &str, id: &str, arguments: &Value) -> Self {
         let span = Span::under(parent, format!("execute_tool {name}"));
         span.set(OPERATION, "execute_tool");
         span.set("gen_ai.tool.name", name.to_owned());
         span.set("gen_ai.tool.type", "function");
         span.set("gen_ai.tool.call.id", crate::agent::window::cut(id, 128));
         span.set_content("gen_ai.tool.call.arguments", || messages::short(&arguments.to_string()));
-        Self { span, label: METRICS.tools.label(name).to_owned(), began: Instant::now(), outcome: OnceLock::new() }
+        let (network, label) = (METRICS.networks.label(network).to_owned(), METRICS.tools.label(name).to_owned());
+        Self { span, network, label, began: Instant::now(), outcome: OnceLock::new() }
     }
 
     fn note(&self, outcome: &'static str, words: &str) {
@@ -59,7 +61,10 @@ impl ToolUse {
 
 impl Drop for ToolUse {
     fn drop(&mut self) {
-        METRICS.tool_calls.with_label_values(&[&self.label, *self.outcome.get_or_init(|| "stopped")]).inc();
+        METRICS
+            .tool_calls
+            .with_label_values(&[&self.network, &self.label, *self.outcome.get_or_init(|| "stopped")])
+            .inc();
         METRICS.tool_time.with_label_values(&[&self.label]).observe(self.began.elapsed().as_secs_f64());
     }
 }
