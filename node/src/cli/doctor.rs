@@ -1,5 +1,6 @@
 //! `doctor` and `health`: what is wrong with a node, as seen from outside it and by each member, and how to mend that.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -59,7 +60,8 @@ impl Doctor {
             false => self.before_start(data.as_deref()).await,
         };
         out.show(&json!({ "findings": findings }), || describe(&findings));
-        let faults = findings.iter().filter(|finding| finding.status == Verdict::Fault).count();
+        let faults = findings.iter().filter(|finding| finding.status == Verdict::Fault);
+        let faults = faults.map(|fault| (&fault.detail, &fault.remedy)).collect::<HashSet<_>>().len();
         ensure!(faults == 0, "found {}", count(faults, "fault", "faults"));
         Ok(())
     }

@@ -147,7 +147,7 @@ impl Service {
                 Finding::fault(
                     "models",
                     format!("{title}: {error}"),
-                    format!("check the server, its entry in the network file{key}"),
+                    format!("check the server and its entry in the network file{key}"),
                 )
             }
         }
