@@ -90,6 +90,7 @@ REFUSED: list[tuple[Values, str]] = [
     ({"networkSecrets": {"LLM_KEY": "a-key-in-plain-text"}}, "LLM_KEY"),
     ({"networkSecrets": {"LLM-KEY": {"name": "models", "key": "key"}}}, "LLM-KEY"),
     ({"extraEnv": [{"name": "WARDROOM_SECRET_LLM_KEY", "value": "plain"}]}, "in plain text"),
+    ({"extraEnv": [{"name": "OTEL_EXPORTER_OTLP_HEADERS", "value": "x-key=plain"}]}, "use valueFrom"),
     ({"extraEnv": [{"name": "WARDROOM_ROOT_KEY", "value": "plain"}]}, "may not set WARDROOM_ROOT_KEY"),
     ({"extraEnv": [{"name": "WARDROOM_ROOT_KEY_FILE", "value": "/key"}]}, "may not set WARDROOM_ROOT_KEY_FILE"),
     ({"extraEnv": [{"name": "WARDROOM_GRACE", "value": "1h"}]}, "may not set WARDROOM_GRACE"),

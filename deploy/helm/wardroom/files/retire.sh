@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Removes the members that the values no longer count, which would otherwise stay listed as down.
 #
 # WHEN is `pre` for voters, which must go before their pods do, while there is still a quorum to agree to it. It is
@@ -22,9 +23,17 @@ has_pod() {
     getent hosts "$1.$DOMAIN" >/dev/null
 }
 
+has_surplus_voter() {
+    local ordinal
+    for ((ordinal = VOTERS; ordinal < 7; ordinal++)); do
+        has_pod "$PREFIX-voter-$ordinal" && return
+    done
+    return 1
+}
+
 if ! members=$(cluster status); then
     # An upgrade may be what mends the cluster, so only one that would take a voter away is stopped.
-    if [[ $WHEN == pre ]] && has_pod "$PREFIX-voter-$VOTERS"; then
+    if [[ $WHEN == pre ]] && has_surplus_voter; then
         echo "The cluster does not answer, so its voters cannot be removed. Mend it before you scale down." >&2
         exit 1
     fi

@@ -41,4 +41,7 @@
 {{- if and (hasPrefix "WARDROOM_SECRET_" .name) (not (hasSuffix "_FILE" .name)) (hasKey . "value") }}
 {{- fail (printf "extraEnv gives %s in plain text; put it in a Secret, and name that in networkSecrets" .name) }}
 {{- end }}
+{{- if and (regexMatch "^OTEL_EXPORTER_OTLP_.*HEADERS$" .name) (hasKey . "value") }}
+{{- fail (printf "extraEnv gives %s in plain text, and it usually holds a key; use valueFrom" .name) }}
+{{- end }}
 {{- end }}
