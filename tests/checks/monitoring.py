@@ -17,7 +17,8 @@ from harness import HTTP, KEY, ROOT, running, wait_until_ready
 from cluster import ROOMS, Member, cluster, free_address, until
 
 MONITORING = ROOT / "deploy/monitoring"
-NAME = re.compile(r"\bwardroom_[a-z_]*[a-z]\b(?!\*|_\*)")
+# A name before `=` is a filter for the log.
+NAME = re.compile(r"\bwardroom_[a-z_]*[a-z]\b(?![*=])")
 
 
 def expect(holds: object, what: str) -> None:
