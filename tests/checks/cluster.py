@@ -152,20 +152,29 @@ class ModelServer(ThreadingHTTPServer):
 
 
 @contextmanager
+def serving(handler: type[Model] = Model) -> Iterator[str]:
+    """The URL of a scripted server on loopback."""
+    with ModelServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
 def cluster() -> Iterator[list[Member]]:
     """Three voters with the network `acme`. They are killed afterwards, as is any member added to the list."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(ModelServer(("127.0.0.1", 0), Model))
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        stack.callback(server.shutdown)
+        url = stack.enter_context(serving())
         members = [Member(name, folder) for name in "abc"]
         try:
             for member in members:
                 member.flags = ["--peers", ",".join(f"{it.name}={it.peer_address}" for it in members)]
                 member.start()
             settle(members)
-            model = {"provider": "openai", "base_url": f"http://127.0.0.1:{server.server_port}/v1", "model": "any"}
+            model = {"provider": "openai", "base_url": f"{url}/v1", "model": "any"}
             rooms: list[dict[str, Any]] = [{"id": room.split("/")[-1]} for room in ROOMS]
             # A task in this room waits for ever, since no call fits its budget.
             rooms.append({"id": "broke", "budget": {"tokens": 1, "per": "total"}})

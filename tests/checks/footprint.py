@@ -1,35 +1,18 @@
 """Measures how soon a node with remote models is ready, and its memory when idle. Linux only."""
 
-import json
 import statistics
 import tempfile
-import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from harness import Node, example_with_server, node
 
+from cluster import serving
+
 RUNS = 5
 PLACE = {"room": "harbour/downtown/rentals"}
-
-
-class Model(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        body = json.dumps({"choices": [{"message": {"content": "We close at eight."}, "finish_reason": "stop"}]})
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
 
 def use(harbour: Node, times: int) -> None:
@@ -46,16 +29,14 @@ def idle_mb(harbour: Node) -> float:
     return harbour.memory_mb()
 
 
-def main() -> None:
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+def main(url: str) -> None:
     figures: dict[str, list[float]] = defaultdict(list)
     for _ in range(RUNS):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             with node(folder / "data") as harbour:
                 figures["ready, on a new folder (ms)"].append(harbour.ready_s * 1000)
-                harbour.cli("apply", example_with_server(folder, f"http://127.0.0.1:{server.server_port}/v1"))
+                harbour.cli("apply", example_with_server(folder, f"{url}/v1"))
                 use(harbour, 10)
                 figures["idle, after 10 chats and 10 tasks (MB)"].append(idle_mb(harbour))
                 use(harbour, 2990)
@@ -68,4 +49,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with serving() as model_url:
+        main(model_url)

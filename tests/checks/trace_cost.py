@@ -8,14 +8,13 @@ import json
 import os
 import socket
 import statistics
-import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from harness import KEY, Node, free_port, node
 
-from cluster import Model, ModelServer
+from cluster import Model, serving
 
 ROUNDS, TURNS = 20, 200
 
@@ -26,12 +25,6 @@ class Collector(Model):
         self.send_response(200)
         self.send_header("Content-Length", "0")
         self.end_headers()
-
-
-def serve(handler: type[Model]) -> str:
-    server = ModelServer(("127.0.0.1", 0), handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return f"http://127.0.0.1:{server.server_port}"
 
 
 def send(connection: http.client.HTTPConnection, method: str, path: str, body: object) -> float:
@@ -50,14 +43,14 @@ def cpu_s(measured: Node) -> float:
 
 
 def main() -> None:
-    model = {"provider": "openai", "base_url": serve(Model), "model": "any"}
     with ExitStack() as stack:
+        model = {"provider": "openai", "base_url": stack.enter_context(serving()), "model": "any"}
         hung = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT"
         kinds = {
             "no spans": {"WARDROOM_RECENT_SPANS": "0", "OTEL_TRACES_SAMPLER": "always_off"},
             "kept in memory": {},
-            "and exported": {endpoint: serve(Collector)},
+            "and exported": {endpoint: stack.enter_context(serving(Collector))},
             "collector gone": {endpoint: f"http://127.0.0.1:{free_port()}"},
             "collector hung": {endpoint: f"http://127.0.0.1:{hung.getsockname()[1]}"},
         }

@@ -85,7 +85,7 @@ impl Client {
 
     fn through(http: reqwest::ClientBuilder, url: Url) -> anyhow::Result<Self> {
         let mut http = http.redirect(reqwest::redirect::Policy::none());
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        if local::is_this_machine(&url) {
             http = http.no_proxy();
         }
         Ok(Self { http: http.build()?, url, key: String::new(), is_demo: false })

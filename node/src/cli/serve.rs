@@ -93,7 +93,7 @@ impl Up {
             gateway: self.edge.settings(self.max_requests as usize)?,
             telemetry: telemetry::Plan::from_env(self.recent_spans as usize)?,
         };
-        let scheme = if options.gateway.tls.is_some() { "https" } else { "http" };
+        let scheme = options.gateway.scheme();
         let node = Node::start(&data, listener, options).await?;
         if let Some(file) = &node.root_key.file {
             local::become_local(&data);

@@ -48,6 +48,12 @@ pub(crate) struct Settings {
     pub(crate) requests_max: usize,
 }
 
+impl Settings {
+    pub(crate) fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self { tls: None, sources: Sources::default(), cors_origins: Vec::new(), requests_max: REQUESTS_MAX }

@@ -20,6 +20,11 @@ const DEMO_MARK: &str = "demo";
 const NODE_POINTER: &str = "local-node";
 const DEMO_POINTER: &str = "demo-node";
 
+/// Whether a URL names this machine, for which a proxy would take its own.
+pub(crate) fn is_this_machine(url: &reqwest::Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
 fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     Some(set.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("wardroom"))

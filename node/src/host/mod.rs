@@ -73,7 +73,7 @@ impl Node {
         let (telemetry, secrets) = (telemetry.start(replica.name()), Arc::new(NodeSecrets));
         let models = Arc::new(NodeModels::new(store.clone()));
         let topics = models.topic_matcher();
-        let tools = Arc::new(Toolbox::new(Arc::new(NodeSecrets)));
+        let tools = Arc::new(Toolbox::new(secrets.clone()));
         let tree = Tree::start(replica.clone(), data.join("index"), models, tools, limits).await?;
         let (path, certificate) = (data.to_owned(), Default::default());
         let site =
@@ -81,11 +81,10 @@ impl Node {
         let service = Arc::new(Service::new(replica, tree, topics, site));
         service.answer_peers();
 
-        let scheme = if gateway.tls.is_some() { "https" } else { "http" };
-        let url = format!("{scheme}://{}", reachable(listener.local_addr()?));
+        let url = format!("{}://{}", gateway.scheme(), reachable(listener.local_addr()?));
         gateway.tls.iter().for_each(|tls| tls.publish(&service.site));
         local::record_url(data, &url)?;
-        tokio::spawn(Arc::clone(&service).send_webhooks(Arc::new(NodeSecrets)));
+        tokio::spawn(Arc::clone(&service).send_webhooks());
         let server = tokio::spawn(gateway::serve(Arc::clone(&service), listener, gateway));
         Ok(Self { url, root_key, service, server })
     }

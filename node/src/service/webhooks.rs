@@ -38,11 +38,11 @@ pub(super) type Faults = Mutex<HashMap<Hook, String>>;
 
 impl Service {
     /// Keeps one sender going for each webhook whenever this node leads, until it stops.
-    pub(crate) async fn send_webhooks(self: Arc<Self>, secrets: Arc<dyn Secrets>) {
-        self.replica.while_leading(|| Arc::clone(&self).keep_senders(Arc::clone(&secrets))).await;
+    pub(crate) async fn send_webhooks(self: Arc<Self>) {
+        self.replica.while_leading(|| Arc::clone(&self).keep_senders()).await;
     }
 
-    async fn keep_senders(self: Arc<Self>, secrets: Arc<dyn Secrets>) {
+    async fn keep_senders(self: Arc<Self>) {
         self.webhook_faults.lock().clear();
         let (mut changes, mut senders) = (self.replica.watch(Event::Networks), HashMap::new());
         loop {
@@ -51,8 +51,7 @@ impl Service {
                     senders.retain(|hook, (settings, _)| wanted.get(hook) == Some(settings));
                     self.webhook_faults.lock().retain(|hook, _| senders.contains_key(hook));
                     for (hook, settings) in wanted {
-                        let sender =
-                            Arc::clone(&self).keep_sending(hook.clone(), settings.clone(), Arc::clone(&secrets));
+                        let sender = Arc::clone(&self).keep_sending(hook.clone(), settings.clone());
                         senders.entry(hook).or_insert_with(|| (settings, AbortOnDropHandle::new(tokio::spawn(sender))));
                     }
                 }
@@ -78,14 +77,19 @@ impl Service {
         Ok(all)
     }
 
-    async fn keep_sending(self: Arc<Self>, hook: Hook, settings: Webhook, secrets: Arc<dyn Secrets>) {
+    async fn keep_sending(self: Arc<Self>, hook: Hook, settings: Webhook) {
         let http = wardroom_models::http_client().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build();
         let (mut sent, mut pause) = (0, FIRST_PAUSE);
         loop {
             let before = sent;
             let outcome = match &http {
                 Ok(http) => {
-                    self.send_batch(&hook, &Sender { http, settings: &settings, secrets: &*secrets }, &mut sent).await
+                    self.send_batch(
+                        &hook,
+                        &Sender { http, settings: &settings, secrets: &*self.site.secrets },
+                        &mut sent,
+                    )
+                    .await
                 }
                 Err(error) => Err(anyhow!("{error}")),
             };

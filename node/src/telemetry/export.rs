@@ -148,7 +148,7 @@ pub(super) fn from_env(delivery: &Arc<Delivery>) -> anyhow::Result<Option<Queue>
         }
         Protocol::Grpc => otlp.with_tonic().with_protocol(protocol).build(),
         _ => {
-            let is_local = url.is_none_or(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+            let is_local = url.as_ref().is_none_or(crate::host::local::is_this_machine);
             // A blocking client cannot be made on an async thread.
             let client = std::thread::spawn(move || credentials.for_http(is_local, timeout)).join();
             let client = client.map_err(|_| anyhow!("cannot start the collector's client"))?;
