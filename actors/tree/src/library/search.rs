@@ -189,9 +189,11 @@ async fn find<T>(
     let (text, vector, keywords) = (search.text.to_owned(), vector.ok().flatten(), mode != Mode::Vectors);
     let searched = stack.with(move |stack, index| {
         let (indexed, vector, audiences) = (stack.revision(), vector.as_deref(), audiences.as_deref());
+        // The last vectors may arrive just after the search has missed them, so the lag before it counts too.
+        let lag = index.lag();
         let hits =
             index.search(&Query { text: &text, vector, keywords, shelves: &shelves, audiences, limit, threshold })?;
-        Ok((hits, indexed, index.lag()))
+        Ok((hits, indexed, lag.max(index.lag())))
     });
     let (hits, indexed, vectors_pending) = searched.await?;
     if vectors_pending > 0 {
