@@ -69,12 +69,23 @@ impl Client {
 
     /// The same, for the probes alone.
     pub(super) fn keyless(data: Option<PathBuf>) -> anyhow::Result<Self> {
-        let (data, set) = (data.or_else(local::find), |name| std::env::var(name).ok().filter(|it| !it.is_empty()));
-        let url = set("WARDROOM_URL").map_or_else(|| local_url(data.as_deref()), |named| parse_url(&named))?;
+        let data = data.or_else(local::find);
+        let url = variable("WARDROOM_URL").map_or_else(|| local_url(data.as_deref()), |named| parse_url(&named))?;
+        Self::trusting_own(url, data)
+    }
+
+    /// Another node than the one that the environment names. The local node's key is not sent there.
+    pub(super) fn at(url: &str) -> anyhow::Result<Self> {
+        let url = parse_url(url).ok().with_context(|| format!("it should look like http://{}", local::DEFAULT_ADDRESS))?;
+        let key = secret::from_env("WARDROOM_KEY")?.context("set WARDROOM_KEY to a key for it")?;
+        Self::trusting_own(url, None)?.with_key(key)
+    }
+
+    fn trusting_own(url: Url, data: Option<PathBuf>) -> anyhow::Result<Self> {
         if url.scheme() == "http" {
             return Self::through(http_client(), url);
         }
-        let named = set("WARDROOM_TLS_CERT").map(|file| certificate_in(Path::new(&file))).transpose()?;
+        let named = variable("WARDROOM_TLS_CERT").map(|file| certificate_in(Path::new(&file))).transpose()?;
         let local = data.as_deref().and_then(local::certificate_of).map(Into::into);
         Self::through(http_client_trusting(named.into_iter().chain(local).collect()), url)
     }
@@ -317,6 +328,10 @@ impl Reconnect {
         tokio::time::sleep(*self.pause.insert(pause)).await;
         Ok(())
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|it| !it.is_empty())
 }
 
 fn local_url(data: Option<&Path>) -> anyhow::Result<Url> {

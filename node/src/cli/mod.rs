@@ -2,6 +2,7 @@
 
 mod backup;
 mod batch;
+mod bench;
 mod board;
 mod captain;
 mod client;
@@ -109,6 +110,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Exit with 0 if the node answers; needs no key
     Health(doctor::Health),
+    /// Measure how many durable tasks a cluster finishes a second, and how soon
+    Bench(bench::Bench),
     /// Save all of a running cluster's state in a file
     Backup(backup::Backup),
     /// Make a new cluster of one from a backup, with no node running
@@ -163,6 +166,7 @@ impl Cli {
             Command::Trace(trace) => trace.run(out).await,
             Command::Doctor(doctor) => doctor.run(out).await,
             Command::Health(health) => health.run(out).await,
+            Command::Bench(bench) => bench.run(out).await,
             Command::Backup(backup) => backup.run(out).await,
             Command::Restore(restore) => restore.run(out),
             Command::Model(model) => model.run(out).await,
