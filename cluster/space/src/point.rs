@@ -26,6 +26,7 @@ impl TryFrom<Unchecked> for Point {
 
 impl Point {
     /// Checks that the longitude is within ±180 and the latitude within ±90.
+    #[inline]
     pub fn new(lon: f64, lat: f64) -> Result<Point, BadPoint> {
         if lon.abs() <= 180.0 && lat.abs() <= 90.0 { Ok(Point { lon, lat }) } else { Err(BadPoint { lon, lat }) }
     }
@@ -38,6 +39,11 @@ impl Point {
     /// Degrees north of the equator.
     pub fn lat(self) -> f64 {
         self.lat
+    }
+
+    /// A pole has every longitude, and the antimeridian two.
+    pub(crate) fn has_other_names(self) -> bool {
+        self.lat.abs() == 90.0 || self.lon.abs() == 180.0
     }
 
     pub(crate) fn coord(self) -> geo::Coord {

@@ -161,9 +161,10 @@ impl Service {
         place: Place,
         text: &str,
     ) -> Result<(Landing, bool), Problem> {
+        let refuse = |why| no_route(why, caller, std::slice::from_ref(&layout), place);
         let shortlist =
             layout.atlas().shortlist_at(place, &|room| caller.may_enter(&layout, room), wardroom_raft::now().0);
-        let shortlist = shortlist.map_err(no_route)?;
+        let shortlist = shortlist.map_err(refuse)?;
         let mut caveat = "";
         let mut matched = shortlist.match_keywords(text);
         // The thresholds for meaning are the embedded model's. Under a server's model they would move people at random.
@@ -178,7 +179,7 @@ impl Service {
             }
         }
         let is_by_topic = matched.is_some();
-        let route = shortlist.choose(matched).map_err(no_route)?;
+        let route = shortlist.choose(matched).map_err(refuse)?;
         let (room, reason) = (route.room, format!("{}{caveat}", route.reason));
         let point =
             if let (Place::Point(point), true) = (place, shortlist.covers_point()) { Some(point) } else { None };
@@ -207,26 +208,28 @@ impl Service {
         if layouts.len() == 1 {
             return only(layouts);
         }
-        let (mut covering, mut willing, mut nearest) = (Vec::new(), Vec::new(), None::<Nearest>);
+        let (mut covering, mut willing, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for layout in &layouts {
             match layout.atlas().shortlist(Place::Point(point), &|room| caller.may_enter(layout, room)) {
                 Ok(shortlist) if shortlist.covers_point() => covering.push(Arc::clone(layout)),
                 Ok(_) => willing.push(Arc::clone(layout)),
-                Err(NoRoute::Outside { nearest: Some(found) }) => {
-                    nearest = nearest.filter(|best| best.distance_m <= found.distance_m).or(Some(found));
-                }
+                Err(NoRoute::Outside) => missing.push(Arc::clone(layout)),
                 Err(_) => {}
             }
         }
         let found = [covering, willing].into_iter().find(|layouts| !layouts.is_empty());
-        only(found.ok_or_else(|| no_route(NoRoute::Outside { nearest }))?)
+        only(found.ok_or_else(|| no_route(NoRoute::Outside, caller, &missing, Place::Point(point)))?)
     }
 }
 
-fn no_route(why: NoRoute) -> Problem {
+/// Why none of these networks takes a request.
+fn no_route(why: NoRoute, caller: &Caller, layouts: &[Arc<Layout>], place: Place) -> Problem {
     match why {
-        NoRoute::Outside { nearest } => {
+        NoRoute::Outside => {
             let outside = Problem::new(StatusCode::NOT_FOUND, "outside_network", "no community covers this point");
+            let Place::Point(point) = place else { return outside };
+            let near = layouts.iter().filter_map(|it| it.atlas().nearest(point, &|room| caller.may_enter(it, room)));
+            let nearest = near.min_by(|a, b| a.distance_m.total_cmp(&b.distance_m));
             let Some(Nearest { id, name, distance_m }) = nearest else { return outside };
             let community = if id == name { format!("`{id}`") } else { format!("{name} (`{id}`)") };
             let distance = if distance_m < 1000.0 {

@@ -6,6 +6,7 @@
 //! out reads back as itself. Sizes and indexes are worked out on first use.
 
 mod contact;
+mod cover;
 mod overlap;
 mod overlay;
 mod repair;
@@ -22,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 use geo::Coord;
 use rstar::AABB;
 
+pub(crate) use self::cover::Cover;
 pub(crate) use self::overlap::union_size_m2;
 pub(crate) use self::repair::{Note, Notes, read_polygon};
 pub(crate) use self::shape::Shape;
@@ -160,7 +162,7 @@ fn bounds_of<'a>(points: impl IntoIterator<Item = &'a Coord>) -> Bounds {
     AABB::from_corners(low, high)
 }
 
-fn padded(bounds: Bounds, by: f64) -> Bounds {
+pub(crate) fn padded(bounds: Bounds, by: f64) -> Bounds {
     let ([west, south], [east, north]) = (bounds.lower(), bounds.upper());
     AABB::from_corners([west - by, south - by], [east + by, north + by])
 }

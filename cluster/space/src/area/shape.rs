@@ -154,6 +154,15 @@ impl Shape {
         (self.points.len() > SCAN_MAX).then(|| &**self.runs.get_or_init(|| Box::new(self.index_runs())))
     }
 
+    /// Calls `each` with every edge that enters the window, and perhaps with others.
+    pub(super) fn edges_near(&self, window: Bounds, mut each: impl FnMut([Coord; 2])) {
+        let each = |edge| each(self.edge(edge));
+        match self.runs() {
+            Some(runs) => runs.locate_in_envelope_intersecting(window).flat_map(|run| run.edges.clone()).for_each(each),
+            None => self.ring_edges().flatten().for_each(each),
+        }
+    }
+
     /// False only if the border stays clear of the window.
     pub(super) fn border_may_enter(&self, window: Bounds) -> bool {
         let enters = |edge| bounds_of(&self.edge(edge)).intersects(&window);

@@ -22,6 +22,13 @@ pub(crate) fn distance_m(a: Coord, b: Coord) -> f64 {
     2.0 * EARTH_RADIUS_M * h.sqrt().min(1.0).asin()
 }
 
+/// No point of a box is further than this from its middle.
+pub(super) fn reach_m(bounds: Bounds) -> f64 {
+    let ([west, south], [east, north]) = (bounds.lower(), bounds.upper());
+    let widest = 0_f64.clamp(south, north).to_radians().cos();
+    ((east - west) * widest).hypot(north - south).to_radians() / 2.0 * EARTH_RADIUS_M
+}
+
 /// The shorter way east (positive) or west from one longitude to another.
 fn eastward(from: f64, to: f64) -> f64 {
     (to - from + 180.0).rem_euclid(360.0) - 180.0

@@ -1,7 +1,8 @@
 //! An atlas is one network with what it takes to look things up in it.
 //!
 //! Communities and rooms are sorted by id, so they are found by binary search, and the order of
-//! indexes is the order of paths. Every piece of every area is in one R-tree.
+//! indexes is the order of paths. Every piece of every area is in one grid, which finds what covers a
+//! point, and in one R-tree, which finds what is nearest and stands in where the grid is crowded.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -10,8 +11,9 @@ use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
 
 use super::directory::Listing;
+use super::grid::Grid;
 use super::keywords::Keywords;
-use crate::area::union_size_m2;
+use crate::area::{Bounds, union_size_m2};
 use crate::ids::nfc;
 use crate::{
     Agent, Area, CAPTAIN, Community, DEFAULT_AGENT, DEFAULT_MODEL, Diary, LOBBY, Network, Point, Room, Settings,
@@ -38,7 +40,10 @@ pub struct RoomIx {
 /// An immutable index of one network, swapped whole when the network changes.
 pub struct Atlas {
     network: Arc<Network>,
-    pub(super) pieces: RTree<GeomWithData<Rectangle<[f64; 2]>, Piece>>,
+    pub(super) pieces: Vec<Piece>,
+    pub(super) grid: Grid,
+    /// Of indexes into `pieces`.
+    pub(super) tree: RTree<GeomWithData<Rectangle<[f64; 2]>, usize>>,
     pub(super) plans: Vec<Plan>,
     keywords: HashMap<String, Keywords>,
     /// One for each community, made by the first search for a name.
@@ -52,10 +57,13 @@ pub(super) struct Piece {
     pub(super) area: Area,
     pub(super) piece: u32,
     pub(super) community: u32,
+    pub(super) bounds: Bounds,
     /// The room that it makes a candidate, if any.
     pub(super) room: Option<u32>,
     /// Whether it is part of the community's own ground, as a room is where the community states none.
     pub(super) is_ground: bool,
+    /// Whether its room has no topics, and its community no room that lies everywhere.
+    pub(super) is_plain: bool,
 }
 
 /// What routing needs to know of a community without walking its rooms.
@@ -70,12 +78,20 @@ pub(super) struct Plan {
 impl Atlas {
     /// Indexes a network.
     pub fn new(network: Arc<Network>) -> Atlas {
-        let (mut pieces, mut plans, mut keywords) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut pieces, mut plans, mut keywords) = (Vec::<Piece>::new(), Vec::new(), HashMap::new());
         for (index, community) in network.communities.iter().enumerate() {
+            let is_all_mapped = community.rooms.iter().all(|room| room.area.is_some() || room.id == LOBBY);
             let mut add = |area: &Area, room: Option<u32>, is_ground: bool| {
-                pieces.extend(area.pieces().into_iter().zip(0..).map(|(bounds, piece)| {
-                    let piece = Piece { area: area.clone(), piece, community: index as u32, room, is_ground };
-                    GeomWithData::new(Rectangle::from_aabb(bounds), piece)
+                let is_plain =
+                    is_all_mapped && room.is_none_or(|room| community.rooms[room as usize].topics.is_empty());
+                pieces.extend(area.pieces().into_iter().zip(0..).map(|(bounds, piece)| Piece {
+                    area: area.clone(),
+                    piece,
+                    community: index as u32,
+                    bounds,
+                    room,
+                    is_ground,
+                    is_plain,
                 }));
             };
             community.area.iter().for_each(|area| add(area, None, true));
@@ -98,7 +114,9 @@ impl Atlas {
             plans.push(plan);
         }
         let captains = uninstructed_captains(&network).map(|level| (level, OnceLock::new())).collect();
-        Atlas { network, pieces: RTree::bulk_load(pieces), plans, keywords, listings: OnceLock::new(), captains }
+        let boxes = pieces.iter().zip(0..).map(|(piece, at)| GeomWithData::new(Rectangle::from_aabb(piece.bounds), at));
+        let (grid, tree) = (Grid::new(&pieces), RTree::bulk_load(boxes.collect()));
+        Atlas { network, pieces, grid, tree, plans, keywords, listings: OnceLock::new(), captains }
     }
 
     /// The network that it indexes.

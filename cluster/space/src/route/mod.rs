@@ -7,6 +7,9 @@ mod atlas;
 #[cfg(test)]
 mod branch_tests;
 mod directory;
+mod grid;
+#[cfg(test)]
+mod grid_tests;
 mod keywords;
 mod place;
 mod reason;
@@ -57,14 +60,11 @@ pub struct Route {
 }
 
 /// Why a request goes nowhere.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum NoRoute {
-    /// No community covers the point.
-    #[error("the point is outside the network{}", .nearest.as_ref().map(Nearest::clause).unwrap_or_default())]
-    Outside {
-        /// The nearest community in which the key may enter a room.
-        nearest: Option<Nearest>,
-    },
+    /// No community covers the point. [`Atlas::nearest`] says which comes closest.
+    #[error("the point is outside the network")]
+    Outside,
     /// The place exists, but the key may enter no room there.
     #[error("this key may enter no room there")]
     Forbidden,
@@ -82,12 +82,6 @@ pub struct Nearest {
     pub name: String,
     /// The distance to its border.
     pub distance_m: f64,
-}
-
-impl Nearest {
-    fn clause(&self) -> String {
-        format!("; the nearest community is {} ({}), {} away", self.name, self.id, reason::distance(self.distance_m))
-    }
 }
 
 /// The rooms that a request could go to, before its text is considered.
@@ -115,10 +109,12 @@ impl Shortlist<'_> {
     }
 
     /// The candidate whose topics best match the words of a text.
+    #[inline]
     pub fn match_keywords(&self, text: &str) -> Option<TopicMatch> {
-        if self.topical.is_empty() {
-            return None;
-        }
+        if self.topical.is_empty() { None } else { self.best_by_keywords(text) }
+    }
+
+    fn best_by_keywords(&self, text: &str) -> Option<TopicMatch> {
         let message = Message::new(text);
         let scored = self.topical().filter_map(|(room, topics)| {
             let matches = topics.iter().filter_map(|topic| Some((self.atlas.keywords(topic)?.score(&message)?, topic)));
@@ -131,6 +127,7 @@ impl Shortlist<'_> {
     }
 
     /// Decides. A match for a room that is not a candidate counts as none.
+    #[inline]
     pub fn choose(&self, matched: Option<TopicMatch>) -> Result<Route, NoRoute> {
         let route = match matched.filter(|matched| self.topical.contains(&matched.room)) {
             Some(TopicMatch { room, topic, similarity }) => {

@@ -5,16 +5,24 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
 use rstar::AABB;
 
+use super::atlas::Piece;
 use super::reason::{Closed, Rule};
 use super::{Atlas, Few, Nearest, NoRoute, Place, RoomIx, Route, Shortlist};
 use crate::area::{distance_m, nearest};
 use crate::{LOBBY, Outside, Point};
 
 type MayEnter<'a> = &'a dyn Fn(RoomIx) -> bool;
+
+/// A point's outcome, where that takes no weighing.
+enum Plainly {
+    /// One community covers it, and one room, which has no topics and is open to the key.
+    In(RoomIx),
+    Outside,
+    Unsettled,
+}
 
 impl Atlas {
     /// Finds the rooms that a request at a place could go to. `may_enter` holds the key's scope and audience.
@@ -23,6 +31,7 @@ impl Atlas {
     }
 
     /// As [`Atlas::shortlist`], at a time in milliseconds since 1970, which counts if the network has `prefer_open`.
+    #[inline]
     pub fn shortlist_at(
         &self,
         place: Place,
@@ -34,15 +43,55 @@ impl Atlas {
 
     fn shortlist_when(&self, place: Place, may_enter: MayEnter, now_ms: Option<u64>) -> Result<Shortlist<'_>, NoRoute> {
         match place {
-            Place::Point(point) if self.pieces.size() > 0 => self.at_point(point, may_enter, now_ms),
-            Place::Point(point) if !self.within_network(point) => Err(NoRoute::Outside { nearest: None }),
+            Place::Point(point) if !self.pieces.is_empty() => {
+                match self.plainly(point, may_enter, now_ms) {
+                    Plainly::In(room) => Ok(self
+                        .settled(Rule::Smallest { covering: 1, without_topics: 1, sites: 0 }.leads_to(room), Some(1))),
+                    Plainly::Outside => self
+                        .outside(point, may_enter)
+                        .map(|route| Shortlist { is_covered: false, ..self.settled(route, Some(0)) }),
+                    Plainly::Unsettled => self.at_point(point, may_enter, now_ms),
+                }
+            }
+            Place::Point(point) if !self.within_network(point) => Err(NoRoute::Outside),
             // With no map, a location says nothing.
             Place::Point(_) | Place::Anywhere => self.anywhere(may_enter),
             Place::Community(community) => self.in_community(community, may_enter),
         }
     }
 
-    fn at_point(&self, point: Point, may_enter: MayEnter, now_ms: Option<u64>) -> Result<Shortlist<'_>, NoRoute> {
+    /// What [`Atlas::at_point`] would come to where there is nothing to choose between, in a fraction of its time.
+    fn plainly(&self, point: Point, may_enter: MayEnter, now_ms: Option<u64>) -> Plainly {
+        const NONE: u32 = u32::MAX;
+        let (mut community, mut room, mut is_ground, mut is_plain) = (NONE, NONE, false, now_ms.is_none());
+        // Which pieces come is as good as random, so this is written to need no branch.
+        self.each_covering(point, |piece| {
+            let its_room = piece.room.unwrap_or(NONE);
+            is_plain &= piece.is_plain & ((community == NONE) | (community == piece.community));
+            is_plain &= (room == NONE) | (its_room == NONE) | (room == its_room);
+            (community, room, is_ground) = (piece.community, room.min(its_room), is_ground | piece.is_ground);
+        });
+        let found = RoomIx { community: community as usize, room: room as usize };
+        match community {
+            NONE => Plainly::Outside,
+            _ if is_plain && is_ground && room != NONE && may_enter(found) => Plainly::In(found),
+            _ => Plainly::Unsettled,
+        }
+    }
+
+    /// A shortlist that no text can change. It covers the place if that is a point.
+    fn settled(&self, route: Route, covering: Option<usize>) -> Shortlist<'_> {
+        let (topical, is_covered) = (Few::new(), covering.is_some());
+        Shortlist { atlas: self, topical, covering, is_covered, closed: Closed::None, otherwise: Ok(route) }
+    }
+
+    #[inline(never)]
+    pub(super) fn at_point(
+        &self,
+        point: Point,
+        may_enter: MayEnter,
+        now_ms: Option<u64>,
+    ) -> Result<Shortlist<'_>, NoRoute> {
         let (mut communities, mut rooms) = self.covering(point);
         let is_covered = !communities.is_empty();
         rooms.retain(|room| may_enter(*room));
@@ -72,7 +121,7 @@ impl Atlas {
             Some(Rule::SmallestLobby { communities: communities.len(), topical }.leads_to(smallest))
         };
         let otherwise = if let Some(&room) = rooms.iter().find(|room| self.room(**room).topics.is_empty()) {
-            let sites = if Some(room.community) == nearest { sites.len() } else { 0 };
+            let sites = if Some(room.community) == nearest && sites.len() > 1 { sites.len() } else { 0 };
             Ok(Rule::Smallest { covering, without_topics: covering - topical.len(), sites }.leads_to(room))
         } else if is_covered {
             lobby().or_else(|| Some(Rule::LobbyClosed.leads_to(*rooms.first()?))).ok_or(NoRoute::Forbidden)
@@ -102,23 +151,32 @@ impl Atlas {
         }
     }
 
+    /// Calls `each` with every piece that covers a point.
+    #[inline]
+    pub(super) fn each_covering<'a>(&'a self, point: Point, mut each: impl FnMut(&'a Piece)) {
+        let mut try_piece = |at: usize, is_sure: bool| {
+            let piece = &self.pieces[at];
+            if is_sure || piece.area.piece_covers(piece.piece as usize, point) {
+                each(piece);
+            }
+        };
+        match self.grid.near(point) {
+            Some(listed) => listed.iter().for_each(|it| try_piece(it.piece(), it.covers_all())),
+            None => {
+                let [west, east] = if point.has_other_names() { [-180.0, 180.0] } else { [point.lon(); 2] };
+                let window = AABB::from_corners([west, point.lat()], [east, point.lat()]);
+                self.tree.locate_in_envelope_intersecting(window).for_each(|found| try_piece(found.data, false));
+            }
+        }
+    }
+
     /// The communities, in order, and the rooms other than lobbies that cover a point.
     pub(super) fn covering(&self, point: Point) -> (Few<usize>, Few<RoomIx>) {
-        let (lon, lat) = (point.lon(), point.lat());
-        // A pole has every longitude, and the antimeridian two, so their whole parallel is searched.
-        let window = if lat.abs() == 90.0 || lon.abs() == 180.0 {
-            AABB::from_corners([-180.0, lat], [180.0, lat])
-        } else {
-            AABB::from_point([lon, lat])
-        };
         let (mut communities, mut rooms) = (Few::new(), Few::new());
-        let _: ControlFlow<()> = self.pieces.locate_in_envelope_intersecting_int(window, |found| {
-            let (piece, community) = (&found.data, found.data.community as usize);
-            if piece.area.piece_covers(piece.piece as usize, point) {
-                communities.extend(piece.is_ground.then_some(community));
-                rooms.extend(piece.room.map(|room| RoomIx { community, room: room as usize }));
-            }
-            ControlFlow::Continue(())
+        self.each_covering(point, |piece| {
+            let community = piece.community as usize;
+            communities.extend(piece.is_ground.then_some(community));
+            rooms.extend(piece.room.map(|room| RoomIx { community, room: room as usize }));
         });
         communities.sort_unstable();
         communities.dedup();
@@ -130,24 +188,32 @@ impl Atlas {
         (communities, rooms)
     }
 
+    #[inline]
     fn outside(&self, point: Point, may_enter: MayEnter) -> Result<Route, NoRoute> {
+        let takes_it = self.network().outside == Outside::Nearest && self.within_network(point);
+        let (distance_m, door) =
+            takes_it.then(|| self.nearest_door(point, may_enter)).flatten().ok_or(NoRoute::Outside)?;
+        Ok(Rule::Outside { distance_m }.leads_to(door))
+    }
+
+    /// For a point that is outside, the nearest community in which the key may enter a room.
+    pub fn nearest(&self, point: Point, may_enter: &dyn Fn(RoomIx) -> bool) -> Option<Nearest> {
+        let (distance_m, door) = self.nearest_door(point, may_enter)?;
+        let community = self.community(door.community);
+        Some(Nearest { id: community.id.clone(), name: community.name.clone(), distance_m })
+    }
+
+    fn nearest_door(&self, point: Point, may_enter: MayEnter) -> Option<(f64, RoomIx)> {
         // A community may have many pieces, and finding that it is closed takes a walk of its rooms.
         let mut doors: HashMap<usize, Option<RoomIx>> = HashMap::new();
-        let found = nearest(&self.pieces, point.coord(), |found| {
-            let piece = Some(&found.data).filter(|piece| piece.is_ground)?;
+        nearest(&self.tree, point.coord(), |found| {
+            let piece = Some(&self.pieces[found.data]).filter(|piece| piece.is_ground)?;
             let community = piece.community as usize;
             let door = self
                 .open_lobby(community, may_enter)
                 .or_else(|| *doors.entry(community).or_insert_with(|| self.open_rooms(community, may_enter).next()))?;
             Some((piece.area.piece_distance_m(piece.piece as usize, point), door))
-        });
-        let Some((distance_m, door)) = found else { return Err(NoRoute::Outside { nearest: None }) };
-        if self.network().outside == Outside::Nearest && self.within_network(point) {
-            return Ok(Rule::Outside { distance_m }.leads_to(door));
-        }
-        let community = self.community(door.community);
-        let nearest = Nearest { id: community.id.clone(), name: community.name.clone(), distance_m };
-        Err(NoRoute::Outside { nearest: Some(nearest) })
+        })
     }
 
     fn in_community(&self, community: usize, may_enter: MayEnter) -> Result<Shortlist<'_>, NoRoute> {
@@ -163,27 +229,11 @@ impl Atlas {
         };
         rooms = self.with_topics(&rooms);
         rooms.sort_unstable_by(|a, b| self.smaller_first(*a, *b));
-        Ok(Shortlist {
-            atlas: self,
-            topical: rooms,
-            covering: None,
-            is_covered: false,
-            closed: Closed::None,
-            otherwise: Ok(route),
-        })
+        Ok(Shortlist { topical: rooms, ..self.settled(route, None) })
     }
 
     fn anywhere(&self, may_enter: MayEnter) -> Result<Shortlist<'_>, NoRoute> {
-        let settled = |route| {
-            Ok(Shortlist {
-                atlas: self,
-                topical: Few::new(),
-                covering: None,
-                is_covered: false,
-                closed: Closed::None,
-                otherwise: Ok(route),
-            })
-        };
+        let settled = |route| Ok(self.settled(route, None));
         let default = self.network().default_room.as_ref().and_then(|path| path.split_once('/'));
         if let Some(room) =
             default.and_then(|(community, room)| self.find_room(community, room)).filter(|it| may_enter(*it))

@@ -30,7 +30,7 @@ pub(super) enum Rule {
         similarity: Option<f32>,
         covering: Option<usize>,
     },
-    /// `sites` counts the covering communities with a site, if the room's is the nearest of them.
+    /// `sites` counts the covering communities with a site, if the room's is the nearest of several.
     Smallest {
         covering: usize,
         without_topics: usize,
@@ -60,7 +60,7 @@ impl Rule {
     }
 }
 
-pub(super) fn distance(metres: f64) -> String {
+fn distance(metres: f64) -> String {
     match metres {
         ..1.0 => "under 1 m".into(),
         ..999.5 => format!("{metres:.0} m"),

@@ -82,8 +82,10 @@ fn what_a_key_cannot_enter_neither_shadows_nor_is_named() {
     assert_eq!(lands(&town, point(0.15, 0.15), "brakes", "n/county/"), "n/county/lobby");
     assert_eq!(lands(&town, point(0.8, 0.8), "Hello", "n/west/billing"), "n/west/billing");
     assert_eq!(route(&town, point(1.5, 1.5), "", "n/west/"), Err(NoRoute::Forbidden));
-    assert_says(&lands(&town, point(0.5, 3.), "", "n/"), "county (county), 111.2 km away");
-    assert_says(&lands(&town, point(0.5, 3.), "", "n/west/"), "west (west), 222.4 km away");
+    for (scope, id, km) in [("n/", "county", 111.), ("n/west/", "west", 222.)] {
+        let nearest = town.nearest(at(0.5, 3.), &|room| town.path(room).starts_with(scope)).unwrap();
+        assert_eq!((&*nearest.id, (nearest.distance_m / 1000.).round()), (id, km));
+    }
 }
 
 #[test]
@@ -114,7 +116,8 @@ fn outside_nearest_reaches_across_the_antimeridian_but_not_past_the_network() {
         {"id": "east", "area": rectangle(-180., 0., -178., 1.)}, {"id": "west", "area": circle(170., 0., 1000.)}]}));
     assert_eq!(lands(&islands, point(179., 0.5), "", "n/"), "n/east/lobby");
     assert_says(&route(&islands, point(180., 0.5), "", "n/").unwrap().reason.to_string(), "community's lobby");
-    assert_says(&lands(&islands, point(150., 0.), "", "n/"), "nearest community is west");
+    assert_eq!(route(&islands, point(150., 0.), "", "n/"), Err(NoRoute::Outside));
+    assert_eq!(islands.nearest(at(150., 0.), &|_| true).unwrap().id, "west");
 }
 
 #[test]
