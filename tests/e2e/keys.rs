@@ -154,7 +154,7 @@ async fn a_secret_is_shown_once_and_only_its_hash_is_stored() {
     assert!(make().await.refused(409, "key_already_made").contains(text(&made["id"])));
     assert_eq!(node.root.get(&format!("/v1/keys/{}", text(&made["id"]))).await.ok().get("key"), None);
 
-    let files = std::fs::read_dir(node.data().join("store")).unwrap();
+    let files = std::fs::read_dir(node.data().join("store/log")).unwrap();
     let journal: Vec<u8> = files
         .filter_map(|file| std::fs::read(file.unwrap().path()).ok())
         .flat_map(|mut bytes| {

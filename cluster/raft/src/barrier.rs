@@ -2,6 +2,8 @@
 //!
 //! The leader answers only after a quorum has confirmed that it still leads. One question is under way at a time, and it
 //! serves only those who came before it was asked.
+//!
+//! A node that is the only member asks just once: from then on every acknowledgement is its own, and follows its applying.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +27,24 @@ pub(crate) struct Barrier {
     was_passed: AtomicBool,
 }
 
+/// Whether a node may skip the barrier. Once it has had company it never does, until it is started again.
+#[derive(Default)]
+pub(crate) struct Solitude {
+    has_passed_alone: AtomicBool,
+    has_company: AtomicBool,
+}
+
+impl Solitude {
+    /// This must be called before an entry with other members can reach them.
+    pub(crate) fn end(&self) {
+        self.has_company.store(true, Ordering::SeqCst);
+    }
+
+    fn holds(&self) -> bool {
+        self.has_passed_alone.load(Ordering::SeqCst) && !self.has_company.load(Ordering::SeqCst)
+    }
+}
+
 impl Barrier {
     pub(crate) fn was_passed(&self) -> bool {
         self.was_passed.load(Ordering::Acquire)
@@ -34,10 +54,18 @@ impl Barrier {
 impl Core {
     /// Returns once this node has applied all that was committed before the call.
     pub(crate) async fn pass_barrier(&self) -> Option<()> {
+        if self.solitude.holds() {
+            return Some(());
+        }
         let (sender, index) = oneshot::channel();
         self.barrier.waiting.lock().push(sender);
         self.barrier.wanted.notify_one();
-        self.reach(index.await.ok()?).await.inspect(|()| self.barrier.was_passed.store(true, Ordering::Release))
+        self.reach(index.await.ok()?).await?;
+        if !self.barrier.was_passed.swap(true, Ordering::AcqRel) {
+            let is_alone = self.membership().nodes().map(|(&node, _)| node).eq([self.id]);
+            self.solitude.has_passed_alone.store(is_alone, Ordering::SeqCst);
+        }
+        Some(())
     }
 
     pub(crate) async fn reach(&self, index: u64) -> Option<()> {

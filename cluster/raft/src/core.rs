@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use wardroom_state::{NodeId, State};
 
-use crate::barrier::Barrier;
+use crate::barrier::{Barrier, Solitude};
+use crate::bundle::Outbox;
 use crate::disk::Disk;
 use crate::group::Phase;
 use crate::log::LogStore;
@@ -44,6 +45,8 @@ pub(crate) struct Core {
     pub(crate) link: Arc<Link>,
     pub(crate) seeds: Seeds,
     pub(crate) barrier: Barrier,
+    pub(crate) solitude: Arc<Solitude>,
+    pub(crate) outbox: Outbox,
     pub(crate) taken: Mutex<Taken>,
     pub(crate) phase: watch::Sender<Phase>,
     /// Whether this node has been without a quorum for as long as a request waits for one.
@@ -85,12 +88,14 @@ impl Core {
     pub(crate) async fn start(folder: Folder, settings: Settings) -> io::Result<Arc<Self>> {
         let (id, store) = (folder.node, folder.store());
         let disk = Arc::new(tokio::task::spawn_blocking(move || Disk::open(&store)).await??);
-        let stored = disk.meta::<AppliedMembership>(MEMBERSHIP)?.unwrap_or_default();
+        let stored = disk.snapshot().meta::<AppliedMembership>(MEMBERSHIP)?.unwrap_or_default();
         let link = Arc::new(Link::new(id, settings.member(stored.get_node(&id)), &settings)?);
         folder.cluster.map(|cluster| link.cluster.set(cluster));
 
         let (machine, network) = (Machine::new(Arc::clone(&disk))?, Network(Arc::clone(&link)));
-        let raft = Raft::new(id, Arc::new(config(&settings)?), network, LogStore::open(disk)?, machine.clone());
+        let log = LogStore::open(disk)?;
+        let solitude = Arc::clone(&log.solitude);
+        let raft = Raft::new(id, Arc::new(config(&settings)?), network, log, machine.clone());
         let (listener, seeds) = settings.peering.map(|peering| (peering.listener, peering.seeds)).unzip();
         let core = Arc::new(Self {
             id,
@@ -99,6 +104,8 @@ impl Core {
             link,
             seeds: seeds.unwrap_or_default(),
             barrier: Barrier::default(),
+            solitude,
+            outbox: Outbox::default(),
             taken: Mutex::default(),
             phase: watch::Sender::new(Phase::Serving),
             adrift: watch::Sender::new(false),

@@ -1,4 +1,8 @@
-//! The fjall database: the log, Raft's few single values, and the state.
+//! The two fjall databases: one for the log and Raft's vote, and one for the state.
+//!
+//! They are apart so that a sync of the log never waits for a write of the state.
+//!
+//! Changes to the state gather in memory, and are stored many at a time, with the index of the last in the same batch.
 //!
 //! The state lives in a numbered keyspace. Installing a snapshot fills the next one and then switches one synced
 //! pointer, so a crash leaves either the old state or the new, never a mixture.
@@ -9,13 +13,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode, Readable};
-use parking_lot::RwLock;
-use wardroom_state::{Order, Overlay, Pairs, Read, State, StoreError};
+use parking_lot::{Mutex, RwLock};
 
+use crate::layer::Write;
+use crate::snapshot::{Base, Moment, Snapshot};
 use crate::stored::Stored;
 
 // fjall's defaults add up to 160 MiB; these keep an idle node small.
-const CACHE_BYTES: u64 = 8 << 20;
+const STATE_CACHE_BYTES: u64 = 8 << 20;
+const LOG_CACHE_BYTES: u64 = 1 << 20;
 const MEMTABLE_BYTES: u64 = 4 << 20;
 /// Raft's few values are written with every entry, and their old versions are of no use.
 const META_MEMTABLE_BYTES: u64 = 1 << 20;
@@ -26,18 +32,19 @@ const JOURNAL_BYTES: u64 = 64 << 20;
 const STATE_PREFIX: &str = "state-";
 const GENERATION: &str = "generation";
 
-/// The records as they stood at one moment.
-pub type View = State<Snapshot>;
-
 pub(crate) struct Disk {
     pub(crate) log: Keyspace,
+    /// Raft's values that go with the log. Those that go with the state are read through a snapshot.
     pub(crate) meta: Keyspace,
-    /// The state after its last whole change. fjall's own snapshots can show half of a batch that is being written,
-    /// when a flush ends meanwhile, so only the writer takes them.
+    log_db: Database,
+    state_meta: Keyspace,
+    /// The state after its last whole change.
     state: RwLock<Snapshot>,
+    /// Held while the state on disk is written to. It says whether a write has failed, after which none is tried.
+    has_failed: Mutex<bool>,
     /// The highest number that a state has had.
     generation: AtomicU64,
-    db: Database,
+    state_db: Database,
 }
 
 /// A state that is whole and on disk, but not yet in use.
@@ -45,27 +52,46 @@ pub(crate) struct Staged(u64, Keyspace);
 
 impl Disk {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        let builder = Database::builder(path).cache_size(CACHE_BYTES).max_journaling_size(JOURNAL_BYTES);
-        let db = builder.worker_threads(2).open().map_err(fault)?;
-        let (log, meta) = (keyspace(&db, "log")?, keyspace(&db, META)?);
-        let generation = match meta.get(GENERATION).map_err(fault)? {
+        let [log_path, state_path] = ["log", "state"].map(|name| path.join(name));
+        if std::fs::read_dir(path).is_ok_and(|mut it| it.next().is_some())
+            && !(log_path.exists() && state_path.exists())
+        {
+            return Err(io::Error::other("its store lacks `log` or `state`; empty the folder to start as a new node"));
+        }
+        // Each replays its journal, which takes a while after a crash.
+        let (log_db, state_db) = std::thread::scope(|scope| {
+            let log_db = scope.spawn(|| database(&log_path, LOG_CACHE_BYTES, 1));
+            let state_db = database(&state_path, STATE_CACHE_BYTES, 2);
+            io::Result::Ok((log_db.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, state_db?))
+        })?;
+        // A new database's own folder is as much a part of it as what is inside.
+        std::fs::File::open(path)?.sync_all()?;
+        let (log, meta, state_meta) = (keyspace(&log_db, "log")?, keyspace(&log_db, META)?, keyspace(&state_db, META)?);
+        let generation = match state_meta.get(GENERATION).map_err(fault)? {
             Some(bytes) => wardroom_state::decode(&bytes).map_err(io::Error::other)?,
             None => 0,
         };
-        let state = keyspace(&db, &format!("{STATE_PREFIX}{generation}"))?;
-        let state = RwLock::new(Snapshot::take(&db, state, &meta));
-        let disk = Self { db, log, meta, state, generation: AtomicU64::new(generation) };
+        let state = keyspace(&state_db, &format!("{STATE_PREFIX}{generation}"))?;
+        let state = RwLock::new(Snapshot::of(Base::take(&state_db, state, &state_meta)));
+        let (has_failed, generation) = (Mutex::new(false), AtomicU64::new(generation));
+        let disk = Self { log, meta, log_db, state_meta, state, has_failed, generation, state_db };
         disk.drop_other_states()?;
         Ok(disk)
     }
 
-    /// A batch that is not synced when it commits.
-    pub(crate) fn batch(&self) -> OwnedWriteBatch {
-        self.db.batch()
+    /// A batch for `log` and `meta`, which is not synced when it commits.
+    pub(crate) fn log_batch(&self) -> OwnedWriteBatch {
+        self.log_db.batch().durability(None)
     }
 
-    pub(crate) fn sync(&self) -> io::Result<()> {
-        self.db.persist(PersistMode::SyncData).map_err(fault)
+    pub(crate) fn sync_log(&self) -> io::Result<()> {
+        self.log_db.persist(PersistMode::SyncData).map_err(fault)
+    }
+
+    /// Makes all that has been committed to the state durable.
+    pub(crate) fn sync_state(&self) -> io::Result<()> {
+        self.store()?;
+        self.state_db.persist(PersistMode::SyncData).map_err(fault)
     }
 
     pub(crate) fn meta<T: Stored>(&self, name: &str) -> io::Result<Option<T>> {
@@ -76,40 +102,61 @@ impl Disk {
         self.state.read().clone()
     }
 
-    /// Writes what was changed over the latest snapshot, and `meta`, in one step. Only one caller may at a time.
+    /// Makes what was changed over the latest snapshot, and `meta`, the state, in memory. Only one caller may at a time.
     pub(crate) fn commit(
         &self,
-        overlay: Overlay<'_>,
+        writes: impl IntoIterator<Item = Write>,
         meta: impl IntoIterator<Item = (&'static str, Vec<u8>)>,
-    ) -> io::Result<()> {
-        let (state, mut batch) = (self.state.read().0.state.clone(), self.batch().durability(None));
-        for (key, value) in overlay.into_writes() {
-            match value {
-                Some(value) => batch.insert(&state, key, value),
-                None => batch.remove(&state, key),
-            }
-        }
-        self.publish(state, batch, meta)
+    ) {
+        self.change(|moment| {
+            moment.change = moment.filling.add(&moment.change, writes);
+            moment.meta.extend(meta);
+        });
     }
 
-    fn publish(
-        &self,
-        state: Keyspace,
-        mut batch: OwnedWriteBatch,
-        meta: impl IntoIterator<Item = (&'static str, Vec<u8>)>,
-    ) -> io::Result<()> {
-        meta.into_iter().for_each(|(name, value)| batch.insert(&self.meta, name, value));
+    /// Returns the snapshot from before, which is not dropped under the lock, since that may delete a keyspace.
+    fn change(&self, edit: impl FnOnce(&mut Moment)) -> Snapshot {
+        let mut latest = self.state.write();
+        let mut moment = Moment::clone(&latest.0);
+        edit(&mut moment);
+        std::mem::replace(&mut latest, Snapshot(Arc::new(moment)))
+    }
+
+    /// Roughly how much has been committed and is not yet on its way to the disk.
+    pub(crate) fn unstored_bytes(&self) -> usize {
+        self.state.read().0.filling.bytes()
+    }
+
+    /// Writes all that has been committed so far, without a sync. Commits and reads go on meanwhile.
+    pub(crate) fn store(&self) -> io::Result<()> {
+        let mut has_failed = self.has_failed.lock();
+        if std::mem::replace(&mut *has_failed, true) {
+            return Err(io::Error::other("an earlier write of the state failed"));
+        }
+        let before = self.change(|moment| moment.storing = Some(std::mem::take(&mut moment.filling)));
+        let (Moment { filling, meta, base, .. }, mut batch) =
+            (&*before.0, self.state_db.batch().durability(Some(PersistMode::Buffer)));
+        filling.try_for_each(|key, value| {
+            match value {
+                Some(value) => batch.insert(&base.state, key, value),
+                None if base.at.contains_key(&base.state, key).map_err(fault)? => batch.remove(&base.state, key),
+                // A tombstone would only slow down the scans that pass it.
+                None => {}
+            }
+            io::Result::Ok(())
+        })?;
+        meta.iter().for_each(|(&name, value)| batch.insert(&self.state_meta, name, &value[..]));
         batch.commit().map_err(fault)?;
-        let latest = Snapshot::take(&self.db, state, &self.meta);
-        // The last one is dropped outside the lock, since that may delete a keyspace.
-        let _last = std::mem::replace(&mut *self.state.write(), latest);
+        let base = Base::take(&self.state_db, base.state.clone(), &self.state_meta);
+        self.change(|moment| (moment.storing, moment.base) = (None, base));
+        *has_failed = false;
         Ok(())
     }
 
     /// Writes `pairs`, which must be in order, straight into the tables of a fresh keyspace.
     pub(crate) fn stage(&self, pairs: impl Iterator<Item = io::Result<fjall::KvPair>>) -> io::Result<Staged> {
         let generation = self.generation.fetch_add(1, Ordering::Relaxed) + 1;
-        let fresh = keyspace(&self.db, &format!("{STATE_PREFIX}{generation}"))?;
+        let fresh = keyspace(&self.state_db, &format!("{STATE_PREFIX}{generation}"))?;
         let mut tables = fresh.start_ingestion().map_err(fault)?;
         for pair in pairs {
             let (key, value) = pair?;
@@ -125,21 +172,31 @@ impl Disk {
         Staged(generation, fresh): Staged,
         meta: impl IntoIterator<Item = (&'static str, Vec<u8>)>,
     ) -> io::Result<()> {
-        let mut switch = self.batch().durability(Some(PersistMode::SyncData));
-        switch.insert(&self.meta, GENERATION, wardroom_state::encode(&generation));
-        self.publish(fresh, switch, meta)
+        let mut switch = self.state_db.batch().durability(Some(PersistMode::SyncData));
+        switch.insert(&self.state_meta, GENERATION, wardroom_state::encode(&generation));
+        meta.into_iter().for_each(|(name, value)| switch.insert(&self.state_meta, name, value));
+        let _alone = self.has_failed.lock();
+        switch.commit().map_err(fault)?;
+        let fresh = Snapshot::of(Base::take(&self.state_db, fresh, &self.state_meta));
+        self.change(|moment| moment.clone_from(&fresh.0));
+        Ok(())
     }
 
     /// Deletes every state but the current one. Nothing may be staging one meanwhile.
     pub(crate) fn drop_other_states(&self) -> io::Result<()> {
-        let current = self.state.read().0.state.name().clone();
-        for name in self.db.list_keyspace_names() {
+        let current = self.state.read().0.base.state.name().clone();
+        for name in self.state_db.list_keyspace_names() {
             if name.starts_with(STATE_PREFIX) && name != current {
-                self.db.delete_keyspace(keyspace(&self.db, &name)?).map_err(fault)?;
+                self.state_db.delete_keyspace(keyspace(&self.state_db, &name)?).map_err(fault)?;
             }
         }
         Ok(())
     }
+}
+
+fn database(path: &Path, cache_bytes: u64, threads: usize) -> io::Result<Database> {
+    let builder = Database::builder(path).cache_size(cache_bytes).max_journaling_size(JOURNAL_BYTES);
+    builder.worker_threads(threads).open().map_err(fault)
 }
 
 fn keyspace(db: &Database, name: &str) -> io::Result<Keyspace> {
@@ -152,49 +209,4 @@ pub(crate) fn fault(error: fjall::Error) -> io::Error {
         fjall::Error::Io(error) => error,
         other => io::Error::other(other),
     }
-}
-
-/// The store at one moment. Old versions are kept while it lives, so do not hold one across a long wait.
-#[derive(Clone)]
-pub struct Snapshot(Arc<Moment>);
-
-struct Moment {
-    at: fjall::Snapshot,
-    state: Keyspace,
-    meta: Keyspace,
-}
-
-impl Snapshot {
-    fn take(db: &Database, state: Keyspace, meta: &Keyspace) -> Self {
-        Self(Arc::new(Moment { at: db.snapshot(), state, meta: meta.clone() }))
-    }
-
-    pub(crate) fn meta<T: Stored>(&self, name: &str) -> io::Result<Option<T>> {
-        self.0.at.get(&self.0.meta, name).map_err(fault)?.map_or(Ok(None), |bytes| Stored::decode(&bytes))
-    }
-
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = io::Result<fjall::KvPair>> {
-        self.0.at.iter(&self.0.state).map(|pair| pair.into_inner().map_err(fault))
-    }
-}
-
-impl Read for Snapshot {
-    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.0.at.get(&self.0.state, key).map_err(store_fault)?.map(|value| value.to_vec()))
-    }
-
-    fn range(&self, from: &[u8], to: &[u8], order: Order) -> Pairs<'_> {
-        let pairs = self.0.at.range(&self.0.state, from..to).map(|pair| {
-            let (key, value) = pair.into_inner().map_err(store_fault)?;
-            Ok((key.to_vec(), value.to_vec()))
-        });
-        match order {
-            Order::Ascending => Box::new(pairs),
-            Order::Descending => Box::new(pairs.rev()),
-        }
-    }
-}
-
-fn store_fault(error: fjall::Error) -> StoreError {
-    StoreError::Io(fault(error).to_string())
 }

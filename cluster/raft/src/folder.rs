@@ -70,7 +70,7 @@ impl Folder {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
         Self::open_with(path, |store, _| match path.join(RESTORING).exists() {
             true => Err(io::Error::other("a restore there did not finish; run it again, or delete the folder")),
-            false => Disk::open(store)?.sync(),
+            false => Disk::open(store).and_then(|disk| disk.sync_state().and_then(|()| disk.sync_log())),
         })
     }
 

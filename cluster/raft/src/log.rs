@@ -1,7 +1,7 @@
 //! The Raft log on disk.
 //!
 //! One thread makes every write, in the order asked. Whatever queues up while it syncs goes into its next sync, so
-//! concurrent writers share the cost. Until an entry is written it is read from memory, and Raft is told that it is
+//! concurrent writers share the cost. The latest entries are read from memory, written or not, and Raft is told that it is
 //! durable only after the sync.
 
 use std::collections::BTreeMap;
@@ -11,11 +11,13 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::{Arc, mpsc};
 
 use futures::{Stream, TryStreamExt, stream};
+use openraft::EntryPayload;
 use openraft::storage::{IOFlushed, LogState, RaftLogReader, RaftLogStorage};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use wardroom_telemetry::metrics::METRICS;
 
+use crate::barrier::Solitude;
 use crate::disk::{Disk, fault};
 use crate::stored::Stored;
 use crate::types::{Entry, LogId, Types, Vote, weight};
@@ -28,11 +30,14 @@ pub(crate) const PURGED: &str = "purged";
 const GROUP_MAX: usize = 256;
 /// Roughly the most that is read at a time, to send or to apply, however far behind the reader is.
 const READ_BYTES_MAX: usize = 512 << 10;
+/// How many written entries stay in memory, at most, and how many bytes of them. Those are about to be sent and applied.
+const TAIL_ENTRIES: usize = 64;
+const TAIL_BYTES: usize = 1 << 20;
 
 enum Write {
-    Append(Vec<Entry>),
+    /// With the last entry that was committed by then. That needs no write of its own, since it only speeds up a start.
+    Append(Vec<Entry>, Option<LogId>),
     Vote(Vote),
-    Committed(Option<LogId>),
     /// Removes the entries from this index on.
     Truncate(u64),
     /// Removes the entries up to and including this one.
@@ -41,19 +46,20 @@ enum Write {
 
 struct Request {
     write: Write,
-    /// Called after the sync. A request without it does not ask for one.
-    synced: Option<Box<dyn FnOnce(io::Result<()>) + Send>>,
+    /// Called after the sync.
+    synced: Box<dyn FnOnce(io::Result<()>) + Send>,
 }
 
 #[derive(Clone)]
 pub(crate) struct LogReader {
     disk: Arc<Disk>,
-    /// Entries that are appended but not yet written.
-    pending: Arc<Mutex<BTreeMap<u64, Entry>>>,
+    /// The end of the log, which includes all that is not yet written.
+    tail: Arc<Mutex<BTreeMap<u64, Entry>>>,
 }
 
 pub(crate) struct LogStore {
     reader: LogReader,
+    pub(crate) solitude: Arc<Solitude>,
     committed: Option<LogId>,
     requests: Option<mpsc::Sender<Request>>,
     writer: Option<std::thread::JoinHandle<()>>,
@@ -62,11 +68,11 @@ pub(crate) struct LogStore {
 impl LogStore {
     pub(crate) fn open(disk: Arc<Disk>) -> io::Result<Self> {
         let committed = disk.meta(COMMITTED)?;
-        let reader = LogReader { disk, pending: Arc::default() };
+        let reader = LogReader { disk, tail: Arc::default() };
         let (requests, queue) = mpsc::channel();
         let log = reader.clone();
         let writer = std::thread::Builder::new().name("log-writer".into()).spawn(move || log.write_all(&queue))?;
-        Ok(Self { reader, committed, requests: Some(requests), writer: Some(writer) })
+        Ok(Self { reader, solitude: Arc::default(), committed, requests: Some(requests), writer: Some(writer) })
     }
 
     fn send(&self, request: Request) -> io::Result<()> {
@@ -75,7 +81,7 @@ impl LogStore {
 
     async fn write_durably(&self, write: Write) -> io::Result<()> {
         let (done, result) = oneshot::channel();
-        self.send(Request { write, synced: Some(Box::new(|result| drop(done.send(result)))) })?;
+        self.send(Request { write, synced: Box::new(|result| drop(done.send(result))) })?;
         result.await.map_err(|_| writer_stopped())?
     }
 }
@@ -97,10 +103,10 @@ impl LogReader {
         while let Ok(first) = queue.recv() {
             let group: Vec<_> = std::iter::once(first).chain(queue.try_iter().take(GROUP_MAX)).collect();
             let mut result = group.iter().try_for_each(|request| self.write(&request.write));
-            if result.is_ok() && group.iter().any(|request| request.synced.is_some()) {
-                result = METRICS.sync_time.observe_closure_duration(|| self.disk.sync());
+            if result.is_ok() {
+                result = METRICS.sync_time.observe_closure_duration(|| self.disk.sync_log());
             }
-            for synced in group.into_iter().filter_map(|request| request.synced) {
+            for synced in group.into_iter().map(|request| request.synced) {
                 synced(result.as_ref().copied().map_err(|error| io::Error::new(error.kind(), error.to_string())));
             }
             if let Err(error) = result {
@@ -113,16 +119,16 @@ impl LogReader {
 
     fn write(&self, write: &Write) -> io::Result<()> {
         let (log, meta) = (&self.disk.log, &self.disk.meta);
-        let mut batch = self.disk.batch().durability(None);
+        let mut batch = self.disk.log_batch();
         let mut remove = |entries: fjall::Iter| {
             entries.map(fjall::Guard::key).try_for_each(|key| key.map(|key| batch.remove(log, key))).map_err(fault)
         };
         match write {
-            Write::Append(entries) => {
+            Write::Append(entries, committed) => {
                 entries.iter().for_each(|entry| batch.insert(log, entry.log_id.index.to_be_bytes(), entry.encode()));
+                batch.insert(meta, COMMITTED, committed.encode());
             }
             Write::Vote(vote) => batch.insert(meta, VOTE, vote.encode()),
-            Write::Committed(committed) => batch.insert(meta, COMMITTED, committed.encode()),
             Write::Truncate(from) => remove(log.range(from.to_be_bytes()..))?,
             Write::Purge(last) => {
                 remove(log.range(self.first_index()?.min(last.index).to_be_bytes()..=last.index.to_be_bytes()))?;
@@ -130,9 +136,21 @@ impl LogReader {
             }
         }
         batch.commit().map_err(fault)?;
-        if let Write::Append(entries) = write {
-            let mut pending = self.pending.lock();
-            entries.iter().for_each(|entry| drop(pending.remove(&entry.log_id.index)));
+        let mut tail = self.tail.lock();
+        match write {
+            Write::Append(entries, _) => {
+                let (written, mut bytes) = (..=entries.last().map_or(0, |entry| entry.log_id.index), 0);
+                let is_surplus = |(newer, (_, entry)): &(usize, (&u64, &Entry))| {
+                    bytes += weight(entry);
+                    *newer >= TAIL_ENTRIES || bytes > TAIL_BYTES
+                };
+                if let Some((_, (&last, _))) = tail.range(written).rev().enumerate().find(is_surplus) {
+                    *tail = tail.split_off(&(last + 1));
+                }
+            }
+            Write::Vote(_) => {}
+            Write::Truncate(from) => drop(tail.split_off(from)),
+            Write::Purge(last) => *tail = tail.split_off(&(last.index + 1)),
         }
         Ok(())
     }
@@ -143,11 +161,12 @@ impl LogReader {
             return Ok(Vec::new());
         }
         // Memory is read first, because entries move from there to the disk and never the other way.
-        let pending: Vec<_> = self.pending.lock().range(start..end).map(|(_, entry)| entry.clone()).collect();
-        let written = start.to_be_bytes()..pending.first().map_or(end, |entry| entry.log_id.index).to_be_bytes();
-        let written = self.disk.log.range(written).map(|entry| Entry::decode(&entry.value().map_err(fault)?));
+        let tail: Vec<_> = self.tail.lock().range(start..end).map(|(_, entry)| entry.clone()).collect();
+        let on_disk = tail.first().map_or(end, |entry| entry.log_id.index);
+        let written = (start < on_disk).then(|| self.disk.log.range(start.to_be_bytes()..on_disk.to_be_bytes()));
+        let written = written.into_iter().flatten().map(|entry| Entry::decode(&entry.value().map_err(fault)?));
         let mut entries = Vec::new();
-        for entry in written.chain(pending.into_iter().map(Ok)) {
+        for entry in written.chain(tail.into_iter().map(Ok)) {
             let entry = entry?;
             bytes = bytes.saturating_sub(weight(&entry));
             entries.push(entry);
@@ -215,12 +234,12 @@ impl RaftLogStorage<Types> for LogStore {
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
         let last_purged_log_id = self.reader.disk.meta(PURGED)?;
-        let pending = self.reader.pending.lock().last_key_value().map(|(_, entry)| entry.log_id);
+        let tail = self.reader.tail.lock().last_key_value().map(|(_, entry)| entry.log_id);
         let written = match self.reader.disk.log.last_key_value() {
             Some(entry) => Some(Entry::decode(&entry.value().map_err(fault)?)?.log_id),
             None => None,
         };
-        Ok(LogState { last_purged_log_id, last_log_id: pending.or(written).or(last_purged_log_id) })
+        Ok(LogState { last_purged_log_id, last_log_id: tail.or(written).or(last_purged_log_id) })
     }
 
     async fn get_log_reader(&mut self) -> LogReader {
@@ -233,7 +252,7 @@ impl RaftLogStorage<Types> for LogStore {
 
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
         self.committed = committed;
-        self.send(Request { write: Write::Committed(committed), synced: None })
+        Ok(())
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
@@ -246,10 +265,13 @@ impl RaftLogStorage<Types> for LogStore {
         I::IntoIter: Send,
     {
         let entries: Vec<_> = entries.into_iter().collect();
-        self.reader.pending.lock().extend(entries.iter().map(|entry| (entry.log_id.index, entry.clone())));
+        if entries.iter().any(|it| matches!(&it.payload, EntryPayload::Membership(all) if all.nodes().count() > 1)) {
+            self.solitude.end();
+        }
+        self.reader.tail.lock().extend(entries.iter().map(|entry| (entry.log_id.index, entry.clone())));
         self.send(Request {
-            write: Write::Append(entries),
-            synced: Some(Box::new(|result| flushed.io_completed(result))),
+            write: Write::Append(entries, self.committed),
+            synced: Box::new(|result| flushed.io_completed(result)),
         })
     }
 

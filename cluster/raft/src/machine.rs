@@ -1,4 +1,4 @@
-//! Applies committed entries to the state on disk.
+//! Applies committed entries to the state, in memory, and has that stored soon after.
 //!
 //! The records and the index of the last entry applied are written in one batch. An entry that cannot be read stops
 //! the node, because skipping it would leave this replica different from the others.
@@ -7,28 +7,35 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{FutureExt, Stream, StreamExt};
 use openraft::EntryPayload;
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use wardroom_state::{Command, Enrolled, Overlay, Proposal, StoreError, Time};
 
-use crate::Role;
 use crate::compaction::Growth;
-use crate::disk::{Disk, Snapshot, Staged};
+use crate::core::Core;
+use crate::disk::{Disk, Staged};
 use crate::proposal::{Awaited, Fate};
 use crate::stored::Stored;
-use crate::types::{AppliedMembership, Entry, LeaderId, LogId, Membership, Types, weight};
+use crate::types::{AppliedMembership, Encoded, Entry, LeaderId, LogId, Membership, Types, weight};
 use crate::watch::Watchers;
+use crate::{Role, Snapshot};
 
 pub(crate) const APPLIED: &str = "applied";
 pub(crate) const MEMBERSHIP: &str = "membership";
 
 /// The most entries, and roughly the most bytes, whose writes are held in memory at once.
 const BATCH_ENTRIES: usize = 128;
-const BATCH_BYTES: usize = 2 << 20;
+const BATCH_BYTES: usize = 256 << 10;
+/// Changes are stored once there are this many bytes of them, or they are this old.
+const STORE_AT_BYTES: usize = 2 << 20;
+const STORE_WITHIN: Duration = Duration::from_secs(1);
+/// With this much in memory, no more is applied until the disk has caught up.
+const UNSTORED_BYTES_MAX: usize = 4 * STORE_AT_BYTES;
 
 /// A whole state: this node's own as it stood at one moment, or one that has been received.
 pub(crate) enum Image {
@@ -42,6 +49,8 @@ pub(crate) struct Machine {
     pub(crate) watchers: Arc<Watchers>,
     pub(crate) growth: Arc<Growth>,
     pub(crate) awaited: Arc<Awaited>,
+    /// Rung after each change to the state in memory, if that is the first or there are enough to store.
+    unstored: Arc<Notify>,
     /// The last entry applied. It is set after the fates of that entry and all before it have been told.
     pub(crate) applied: watch::Sender<Option<LogId>>,
     /// The leader that made it.
@@ -68,18 +77,19 @@ pub(crate) fn check_version(disk: &Disk) -> io::Result<()> {
 }
 
 fn is_checkpoint(entry: &Entry) -> bool {
-    matches!(&entry.payload, EntryPayload::Normal(proposal) if proposal.bytes.is_empty())
+    matches!(&entry.payload, EntryPayload::Normal(bundle) if bundle.0.iter().any(Encoded::is_checkpoint))
 }
 
 impl Machine {
     pub(crate) fn new(disk: Arc<Disk>) -> io::Result<Self> {
         check_version(&disk)?;
-        let applied = disk.meta::<LogId>(APPLIED)?;
+        let applied = disk.snapshot().meta::<LogId>(APPLIED)?;
         Ok(Self {
             growth: Arc::new(Growth::new(&disk, applied)?),
             disk,
             watchers: Arc::default(),
             awaited: Arc::default(),
+            unstored: Arc::default(),
             applied: watch::Sender::new(applied),
             era: watch::Sender::new(applied.map(|applied| applied.leader_id)),
         })
@@ -98,6 +108,7 @@ impl Machine {
         tokio::task::spawn_blocking(|| work(machine)).await?
     }
 
+    /// It writes nothing to the disk, unless the members change.
     fn apply_batch(&self, entries: Vec<EntryResponder<Types>>) -> io::Result<()> {
         let before = self.disk.snapshot();
         let mut overlay = Overlay::new(&before);
@@ -118,15 +129,26 @@ impl Machine {
                         .map_err(io::Error::other)?;
                     membership = Some(AppliedMembership::new(applied, members));
                 }
-                EntryPayload::Normal(proposal) if proposal.bytes.is_empty() => checkpoint = Some(proposal.id),
-                EntryPayload::Normal(proposal) => {
-                    fates.push((proposal.id, Fate::Applied(apply(wardroom_state::decode(&proposal.bytes))?)));
+                EntryPayload::Normal(bundle) => {
+                    for proposal in bundle.0.iter() {
+                        match proposal.is_checkpoint() {
+                            true => checkpoint = Some(proposal.id),
+                            false => fates.push((proposal.id, Fate::Applied(apply(self.awaited.decode(proposal))?))),
+                        }
+                    }
                 }
             }
         }
 
-        let membership = membership.map(|membership| (MEMBERSHIP, membership.encode()));
-        self.disk.commit(overlay, [(APPLIED, applied.encode())].into_iter().chain(membership))?;
+        let (membership, is_first) = (membership.map(|it| (MEMBERSHIP, it.encode())), self.disk.unstored_bytes() == 0);
+        let has_new_members = membership.is_some();
+        self.disk.commit(overlay.into_writes(), [(APPLIED, applied.encode())].into_iter().chain(membership));
+        if has_new_members {
+            // A node reads its own name and the cluster's version before it replays its log.
+            self.disk.sync_state()?;
+        } else if is_first || self.disk.unstored_bytes() >= STORE_AT_BYTES {
+            self.unstored.notify_one();
+        }
 
         self.watchers.notify(&events);
         fates.extend(checkpoint.map(|id| (id, Fate::Checkpoint(self.disk.snapshot()))));
@@ -147,6 +169,28 @@ impl Machine {
         let (last_log_id, last_membership) = (snapshot.meta(APPLIED)?, snapshot.meta(MEMBERSHIP)?.unwrap_or_default());
         let meta = SnapshotMetaOf::<Types> { last_log_id, last_membership };
         Ok(SnapshotOf::<Types, _> { meta, snapshot: Image::Live(snapshot) })
+    }
+}
+
+impl Core {
+    /// Moves the state's changes from memory to the disk, and stops the node if that fails.
+    pub(crate) async fn keep_storing(&self) {
+        let Machine { disk, unstored, .. } = &self.machine;
+        loop {
+            unstored.notified().await;
+            let enough = async {
+                while disk.unstored_bytes() < STORE_AT_BYTES {
+                    unstored.notified().await;
+                }
+            };
+            drop(tokio::time::timeout(STORE_WITHIN, enough).await);
+            if let Err(error) = self.machine.blocking(|machine| machine.disk.store()).await {
+                return self.expel(format!("the node stopped to protect its data: cannot write the state: {error}"));
+            }
+            if disk.unstored_bytes() > 0 {
+                unstored.notify_one();
+            }
+        }
     }
 }
 
@@ -173,7 +217,12 @@ impl RaftStateMachine<Types> for Machine {
                 batch.push(entry);
                 next = has_room.then(|| entries.next().now_or_never()).flatten().flatten();
             }
-            self.blocking(|machine| machine.apply_batch(batch)).await?;
+            self.apply_batch(batch)?;
+            if self.disk.unstored_bytes() > UNSTORED_BYTES_MAX {
+                self.blocking(|machine| machine.disk.store()).await?;
+            } else if bytes >= BATCH_BYTES {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(())
     }
@@ -207,7 +256,7 @@ impl RaftSnapshotBuilder<Types> for Machine {
     async fn build_snapshot(&mut self) -> io::Result<SnapshotOf<Types, Image>> {
         // Raft purges the log up to this snapshot, so the sync must come after the moment that it shows.
         let current = self.current()?;
-        self.blocking(|machine| machine.disk.sync()).await?;
+        self.blocking(|machine| machine.disk.sync_state()).await?;
         Ok(current)
     }
 }

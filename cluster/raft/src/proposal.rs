@@ -6,19 +6,18 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
-use std::sync::Arc;
 
 use openraft::impls::ProgressResponder;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use tokio::sync::oneshot;
-use wardroom_state::{NodeId, Outcome, Refusal};
+use wardroom_state::{NodeId, Outcome, Proposal, Refusal, StoreError};
 
+use crate::Snapshot;
 use crate::core::Core;
 use crate::peer::{Channel, Lane};
-use crate::types::{Encoded, LeaderId, ProposalId};
-use crate::{Snapshot, random};
+use crate::stored::Stored;
+use crate::types::{Bundle, Encoded, LeaderId, ProposalId};
 
 pub(crate) const SERVICE: &str = "propose";
 /// How many of other nodes' proposals a leader remembers. A node that is further behind must first catch up.
@@ -33,7 +32,13 @@ pub(crate) enum Fate {
 
 /// The entries that someone on this node is waiting for.
 #[derive(Default)]
-pub(crate) struct Awaited(Mutex<HashMap<ProposalId, oneshot::Sender<Fate>>>);
+pub(crate) struct Awaited(Mutex<HashMap<ProposalId, Expected>>);
+
+struct Expected {
+    fate: oneshot::Sender<Fate>,
+    /// What its bytes decode to, if that has been done already.
+    decoded: Option<Box<Proposal>>,
+}
 
 /// A place among the [`Awaited`], until it is dropped.
 pub(crate) struct Waiting<'a> {
@@ -43,16 +48,21 @@ pub(crate) struct Waiting<'a> {
 }
 
 impl Awaited {
-    pub(crate) fn expect(&self, id: ProposalId) -> Waiting<'_> {
+    pub(crate) fn expect(&self, id: ProposalId, decoded: Option<Box<Proposal>>) -> Waiting<'_> {
         let (sender, fate) = oneshot::channel();
-        self.0.lock().insert(id, sender);
+        self.0.lock().insert(id, Expected { fate: sender, decoded });
         Waiting { among: self, id, fate }
+    }
+
+    pub(crate) fn decode(&self, proposal: &Encoded) -> Result<Proposal, StoreError> {
+        let known = self.0.lock().get_mut(&proposal.id).and_then(|it| it.decoded.take());
+        known.map_or_else(|| wardroom_state::decode(&proposal.bytes), |known| Ok(*known))
     }
 
     pub(crate) fn tell(&self, fates: Vec<(ProposalId, Fate)>) {
         let mut awaited = self.0.lock();
         for (id, fate) in fates {
-            awaited.remove(&id).map(|waiting| waiting.send(fate));
+            awaited.remove(&id).map(|waiting| waiting.fate.send(fate));
         }
     }
 
@@ -78,11 +88,9 @@ impl Drop for Waiting<'_> {
 #[derive(Serialize, Deserialize)]
 struct Offer {
     leader: (u64, NodeId),
-    /// The sender has applied the log up to here, and not met the proposal.
+    /// The sender has applied the log up to here, and met none of the proposals.
     unseen_through: u64,
-    #[serde(with = "serde_bytes")]
-    id: ProposalId,
-    bytes: ByteBuf,
+    proposals: <Bundle as Stored>::Form,
 }
 
 /// What this node, as leader, has taken from the others.
@@ -98,8 +106,8 @@ pub(crate) struct Taken {
 
 impl Core {
     /// Returns the entry's fate here. It tries for as long as it is awaited.
-    pub(crate) async fn propose(&self, id: ProposalId, bytes: Arc<[u8]>) -> Option<Fate> {
-        let (waiting, proposal) = (self.machine.awaited.expect(id), Encoded { id, bytes });
+    pub(crate) async fn propose(&self, proposal: Encoded, decoded: Option<Box<Proposal>>) -> Option<Fate> {
+        let (id, waiting) = (proposal.id, self.machine.awaited.expect(proposal.id, decoded));
         let offers = async {
             let mut era = self.machine.era.subscribe();
             loop {
@@ -128,51 +136,61 @@ impl Core {
 
     /// Returns whether the leader is known to have committed it.
     pub(crate) async fn offer(&self, leader: LeaderId, unseen_through: u64, proposal: &Encoded) -> bool {
+        matches!(self.outbox.add(leader, unseen_through, proposal.clone()).await, Ok(Some(_)))
+    }
+
+    /// Gives a bundle to the leader, and returns an index by which all of it is committed, if that is known.
+    pub(crate) async fn hand_in(&self, leader: LeaderId, unseen_through: u64, bundle: Bundle) -> Option<u64> {
         if leader.node_id == self.id {
-            return self.append(leader, proposal.clone()).await.is_some();
+            return self.append(leader, bundle).await;
         }
-        let (id, bytes) = (proposal.id, ByteBuf::from(&*proposal.bytes));
-        let offer = Offer { leader: (leader.term, leader.node_id), unseen_through, id, bytes };
-        self.link.call(leader.node_id, Lane::Calls, SERVICE, &offer).await.unwrap_or(false)
+        let offer = Offer { leader: (leader.term, leader.node_id), unseen_through, proposals: bundle.to_form() };
+        self.link.call(leader.node_id, Lane::Calls, SERVICE, &offer).await.ok()?
     }
 
     /// Commits a command of the leader's own, which must not outlive that leadership. Returns whether it did.
     pub(crate) async fn decree(&self, leader: LeaderId, command: wardroom_state::Command) -> bool {
-        let bytes = wardroom_state::encode(&wardroom_state::Proposal { at: crate::now(), command }).into();
-        self.append(leader, Encoded { id: random(), bytes }).await.is_some()
+        let bytes = wardroom_state::encode(&Proposal { at: crate::now(), command });
+        self.append(leader, Bundle([Encoded::new(bytes)].into())).await.is_some()
     }
 
     /// Commits an entry and returns its index. With none, either it never entered the log or `leader`'s time is over.
-    async fn append(&self, leader: LeaderId, proposal: Encoded) -> Option<u64> {
+    async fn append(&self, leader: LeaderId, bundle: Bundle) -> Option<u64> {
         let (responder, applied) = ProgressResponder::complete_only();
-        self.raft.write(proposal).with_leader(leader).responder(responder).await.ok()?;
+        self.raft.write(bundle).with_leader(leader).responder(responder).await.ok()?;
         Some(applied.await.ok()?.ok()?.log_id.index)
     }
 
     pub(crate) async fn take_offer(&self, mut channel: Channel) -> io::Result<()> {
-        let Offer { leader: (term, node_id), unseen_through, id, bytes } = channel.expect().await?;
-        let copy = (term, id);
-        let is_first = {
+        let Offer { leader: (term, node_id), unseen_through, proposals } = channel.expect().await?;
+        let (bundle, leader) = (Bundle::from_form(proposals)?, LeaderId { term, node_id });
+        let firsts: Vec<_> = {
             let mut taken = self.taken.lock();
-            node_id == self.id && unseen_through >= taken.forgotten_through && taken.ids.insert(copy)
+            let can_tell = node_id == self.id && unseen_through >= taken.forgotten_through;
+            bundle.0.iter().filter(|it| can_tell && taken.ids.insert((term, it.id))).collect()
         };
-        if !is_first {
-            return channel.send(&false).await;
+        let added: Vec<_> = firsts.iter().map(|&it| (it.id, self.outbox.add(leader, 0, it.clone()))).collect();
+        let mut through = (firsts.len() == bundle.0.len()).then_some(0);
+        for (id, committed) in added {
+            let index = committed.await.ok().flatten();
+            self.taken.lock().settle((term, id), index);
+            through = through.zip(index).map(|(through, index)| through.max(index));
         }
-        let index = self.append(LeaderId { term, node_id }, Encoded { id, bytes: bytes.into_vec().into() }).await;
+        channel.send(&through).await
+    }
+}
+
+impl Taken {
+    fn settle(&mut self, copy: (u64, ProposalId), index: Option<u64>) {
+        match index {
+            Some(index) => self.applied.push_back((index, copy)),
+            None => drop(self.ids.remove(&copy)),
+        }
+        if self.applied.len() > REMEMBERED
+            && let Some((index, oldest)) = self.applied.pop_front()
         {
-            let mut taken = self.taken.lock();
-            match index {
-                Some(index) => taken.applied.push_back((index, copy)),
-                None => drop(taken.ids.remove(&copy)),
-            }
-            if let Some((index, oldest)) =
-                (taken.applied.len() > REMEMBERED).then(|| taken.applied.pop_front()).flatten()
-            {
-                taken.ids.remove(&oldest);
-                taken.forgotten_through = taken.forgotten_through.max(index);
-            }
+            self.ids.remove(&oldest);
+            self.forgotten_through = self.forgotten_through.max(index);
         }
-        channel.send(&index.is_some()).await
     }
 }

@@ -8,11 +8,11 @@ use std::io;
 use openraft::EntryPayload;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
+use serde_bytes::{ByteArray, ByteBuf};
 use wardroom_state::NodeId;
 
 use crate::Member;
-use crate::types::{AppliedMembership, Encoded, Entry, LeaderId, LogId, Membership, Vote};
+use crate::types::{AppliedMembership, Bundle, Encoded, Entry, LeaderId, LogId, Membership, Vote};
 
 /// A value with a stable encoding.
 pub(crate) trait Stored: Sized {
@@ -102,11 +102,26 @@ impl Stored for AppliedMembership {
     }
 }
 
+impl Stored for Bundle {
+    /// Each proposal's id and bytes.
+    type Form = Vec<(ByteArray<16>, ByteBuf)>;
+
+    fn to_form(&self) -> Self::Form {
+        self.0.iter().map(|it| (ByteArray::new(it.id), ByteBuf::from(&*it.bytes))).collect()
+    }
+
+    fn from_form(form: Self::Form) -> io::Result<Self> {
+        Ok(Self(
+            form.into_iter().map(|(id, it)| Encoded { id: id.into_array(), bytes: it.into_vec().into() }).collect(),
+        ))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PayloadForm {
     Blank,
-    Proposal(#[serde(with = "serde_bytes")] crate::types::ProposalId, ByteBuf),
+    Proposals(<Bundle as Stored>::Form),
     Membership(MembershipForm),
 }
 
@@ -116,7 +131,7 @@ impl Stored for Entry {
     fn to_form(&self) -> Self::Form {
         let payload = match &self.payload {
             EntryPayload::Blank => PayloadForm::Blank,
-            EntryPayload::Normal(proposal) => PayloadForm::Proposal(proposal.id, ByteBuf::from(&*proposal.bytes)),
+            EntryPayload::Normal(bundle) => PayloadForm::Proposals(bundle.to_form()),
             EntryPayload::Membership(membership) => PayloadForm::Membership(membership.to_form()),
         };
         (self.log_id.to_form(), payload)
@@ -125,7 +140,7 @@ impl Stored for Entry {
     fn from_form((log_id, payload): Self::Form) -> io::Result<Self> {
         let payload = match payload {
             PayloadForm::Blank => EntryPayload::Blank,
-            PayloadForm::Proposal(id, bytes) => EntryPayload::Normal(Encoded { id, bytes: bytes.into_vec().into() }),
+            PayloadForm::Proposals(bundle) => EntryPayload::Normal(Stored::from_form(bundle)?),
             PayloadForm::Membership(membership) => EntryPayload::Membership(Stored::from_form(membership)?),
         };
         Ok(Self { log_id: Stored::from_form(log_id)?, payload })

@@ -1,8 +1,10 @@
 //! The types that openraft is instantiated with.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
+use bytes::Bytes;
 use openraft::EntryPayload;
 use wardroom_state::NodeId;
 
@@ -10,7 +12,7 @@ use crate::Member;
 
 openraft::declare_raft_types!(
     pub(crate) Types:
-        D = Encoded,
+        D = Bundle,
         R = (),
         NodeId = NodeId,
         Node = Member,
@@ -27,7 +29,7 @@ pub(crate) type AppliedMembership = openraft::type_config::alias::StoredMembersh
 
 /// A cluster's identity, which is that of the node that founded it.
 pub(crate) type ClusterId = u64;
-/// Random, so that the node that made a proposal knows it again in the log.
+/// Counted from a random start, so that the node that made a proposal knows it again in the log.
 pub(crate) type ProposalId = [u8; 16];
 
 /// A proposal as bytes. Only the state machine opens it, so the log can carry commands that this build cannot read.
@@ -35,22 +37,43 @@ pub(crate) type ProposalId = [u8; 16];
 pub(crate) struct Encoded {
     pub(crate) id: ProposalId,
     /// Empty for a checkpoint, which changes nothing.
-    pub(crate) bytes: Arc<[u8]>,
+    pub(crate) bytes: Bytes,
 }
 
-/// Roughly how many bytes an entry takes.
-pub(crate) fn weight(entry: &Entry) -> usize {
-    64 + if let EntryPayload::Normal(proposal) = &entry.payload { proposal.bytes.len() } else { 0 }
-}
+impl Encoded {
+    pub(crate) fn new(bytes: Vec<u8>) -> Self {
+        static FIRST: LazyLock<u128> = LazyLock::new(|| u128::from_be_bytes(crate::random()));
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self { id: FIRST.wrapping_add(MADE.fetch_add(1, Ordering::Relaxed).into()).to_be_bytes(), bytes: bytes.into() }
+    }
 
-/// Shows only the size, because proposals hold what people said.
-impl fmt::Display for Encoded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.bytes.len())
+    pub(crate) fn is_checkpoint(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Roughly how many bytes it takes.
+    pub(crate) fn weight(&self) -> usize {
+        32 + self.bytes.len()
     }
 }
 
-impl fmt::Debug for Encoded {
+/// The proposals that share one entry of the log. Each is applied, or refused, on its own.
+#[derive(Clone)]
+pub(crate) struct Bundle(pub(crate) Arc<[Encoded]>);
+
+/// Roughly how many bytes an entry takes.
+pub(crate) fn weight(entry: &Entry) -> usize {
+    64 + if let EntryPayload::Normal(bundle) = &entry.payload { bundle.0.iter().map(Encoded::weight).sum() } else { 0 }
+}
+
+/// Shows only the count, because proposals hold what people said.
+impl fmt::Display for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} proposals", self.0.len())
+    }
+}
+
+impl fmt::Debug for Bundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }

@@ -24,7 +24,7 @@ pub struct Blob {
     pub chunks: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Upload {
     chunks: u32,
     expires: Time,

@@ -26,3 +26,8 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
         None => Err(unreadable("it is empty".into())),
     }
 }
+
+/// For leaving a field out, where most records would only repeat its name.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

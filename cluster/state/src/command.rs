@@ -91,6 +91,8 @@ pub enum Command {
     StartTask { id: RunId, epoch: u64 },
     /// Records a run's steps, and what it does next.
     Advance(Advance),
+    /// Both of those at once, for a task whose first steps follow from its card alone.
+    StartAndAdvance(Advance),
     /// Takes a run from an agent that failed.
     Abandon { run: RunId, epoch: u64 },
     /// Records that a webhook has been sent every event up to this one.
@@ -136,6 +138,7 @@ impl Command {
             Self::Decide { .. } => "decide",
             Self::StartTask { .. } => "start_task",
             Self::Advance(_) => "advance",
+            Self::StartAndAdvance(_) => "start_and_advance",
             Self::Abandon { .. } => "abandon",
             Self::AckWebhook { .. } => "ack_webhook",
             Self::Sweep => "sweep",
@@ -167,6 +170,8 @@ pub enum Event {
     Networks,
     /// This run's record or journal changed.
     Run(RunId),
+    /// The same, and it now waits for a person or has ended.
+    Settled(RunId),
     /// This room has a task ready to run.
     Queued(RoomId),
     /// This network's feed has a new event.

@@ -124,7 +124,7 @@ impl Tx<'_> {
     /// Adds to a counter, and returns its new value.
     pub(crate) fn count_on(&mut self, network: NetworkId, counter: Counter, by: u64) -> Result<u64, Fault> {
         let number = self.count(network, counter)? + by;
-        self.put(counter_slot(network, counter), &number);
+        self.keep(counter_slot(network, counter), number);
         Ok(number)
     }
 

@@ -2,15 +2,19 @@
 
 use std::collections::VecDeque;
 use std::ops::Deref;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::chore::Chore;
+use crate::record::{Record, Recorded};
 use crate::table::{Slot, Table};
 use crate::{
     Command, Event, Order, Outcome, Overlay, Pairs, Proposal, Read, Refusal, StoreError, Time, decode, encode,
 };
+
+static EMPTY: LazyLock<Record> = LazyLock::new(|| Vec::new().into());
 
 /// Applies a proposal: on success its writes join `store` and its events join `events`; on a refusal neither changes.
 pub fn apply(
@@ -27,7 +31,7 @@ pub fn apply(
         Err(Fault::Store(error)) => return Err(error),
     };
     let now = tx.now;
-    tx.put(Slot::cluster(Table::Clock), &now);
+    tx.keep(Slot::cluster(Table::Clock), now);
     events.append(&mut tx.events);
     for (key, value) in tx.state.store.into_writes() {
         store.write(key, value);
@@ -56,8 +60,12 @@ impl<S: Read> State<S> {
         Ok(self.get(Slot::cluster(Table::Clock))?.unwrap_or_default())
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, slot: Slot) -> Result<Option<T>, StoreError> {
-        self.store.get(&slot.0)?.map(|bytes| decode(&bytes)).transpose()
+    pub(crate) fn get<T: Recorded>(&self, slot: Slot) -> Result<Option<T>, StoreError> {
+        self.store.get(&slot.0)?.map(|record| record.read()).transpose()
+    }
+
+    pub(crate) fn is_marked(&self, slot: Slot) -> Result<bool, StoreError> {
+        Ok(self.store.get(&slot.0)?.is_some())
     }
 
     /// The pairs under `prefix`, in `order`, that come after the key `prefix` + `after`.
@@ -156,6 +164,7 @@ impl Tx<'_> {
             Command::ReopenTask { id, by, once } => self.once(once, id, |tx| tx.reopen_task(id, by)),
             Command::Decide { id, decision, once } => self.once(once, id, |tx| tx.decide(id, decision)),
             Command::StartTask { id, epoch } => self.start_task(id, epoch),
+            Command::StartAndAdvance(advance) => self.start_and_advance(advance),
             Command::Advance(advance) => self.advance(advance),
             Command::Abandon { run, epoch } => self.abandon(run, epoch),
             Command::AckWebhook { network, name, through } => self.ack_webhook(network, &name, through),
@@ -164,12 +173,17 @@ impl Tx<'_> {
     }
 
     pub(crate) fn put<T: Serialize + ?Sized>(&mut self, slot: Slot, record: &T) {
-        self.state.store.write(slot.0, Some(encode(record)));
+        self.state.store.write(slot.0, Some(encode(record).into()));
+    }
+
+    /// The same, for a small record that changes often. It is encoded only if it is still there when the state is stored.
+    pub(crate) fn keep(&mut self, slot: Slot, record: impl Recorded) {
+        self.state.store.write(slot.0, Some(Record::of(record)));
     }
 
     /// Writes an index entry, whose key says all.
     pub(crate) fn mark(&mut self, slot: Slot) {
-        self.state.store.write(slot.0, Some(Vec::new()));
+        self.state.store.write(slot.0, Some(EMPTY.clone()));
     }
 
     pub(crate) fn delete(&mut self, slot: Slot) {

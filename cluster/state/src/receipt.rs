@@ -59,7 +59,7 @@ pub enum Resource {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Receipt {
     #[serde(with = "serde_bytes")]
     body: [u8; 32],

@@ -10,7 +10,7 @@ use crate::{Among, Ending, NetworkId, NodeId, Order, PlaceNumber, Placement, Rea
 use crate::{Keeper, Shelf, StoreError, decode};
 
 /// A room that was never used has no record. A community has one only once it is removed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Room {
     pub(crate) placement: Option<Placement>,
     pub(crate) removed: bool,
@@ -18,6 +18,8 @@ pub(crate) struct Room {
     pub(crate) lingering: usize,
     /// Its turns under way, and its tasks that have not ended.
     pub(crate) unfinished: usize,
+    /// How many tasks are in its queue.
+    pub(crate) queued: usize,
     /// Where its queue starts; none if that is empty. Seeking here skips the tombstones of tasks already taken.
     pub(crate) queue_head: Option<ByteBuf>,
 }
@@ -64,7 +66,7 @@ impl Tx<'_> {
     }
 
     pub(crate) fn save_room(&mut self, id: RoomId, room: &Room) {
-        self.put(slot(id), room);
+        self.keep(slot(id), room.clone());
     }
 
     pub(crate) fn remove_room(&mut self, id: RoomId) -> Result<(), Fault> {

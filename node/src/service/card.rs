@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_raft::View;
 use wardroom_space::{Budget, Per};
-use wardroom_state::{Ending, Owner, Run, RunId, RunState, Step, Usage};
+use wardroom_state::{Ending, Owner, Run, RunId, RunState, Sources, Step, Usage};
 use wardroom_tree::Layout;
 
 use super::decisions::describe_wait;
@@ -110,7 +110,7 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
             .map(|(wait, ask)| describe_wait(run.id, *wait, ask, caller.is_staff()))
             .collect(),
         artifacts: artifacts.collect(),
-        sources: view.sources(run.id)?.into(),
+        sources: if brief.flow.is_some() { Sources::default() } else { view.sources(run.id)? }.into(),
         usage: run.usage,
         budget: card.budget.map(|tokens| Budget { tokens, per: Per::Total }),
         deadline: card.deadline.map(timestamp),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wardroom_raft::View;
-use wardroom_state::{Call, CallId, Decision, Doing, Ending, Entry, Reply, Run, Step};
+use wardroom_state::{Call, CallId, Decision, Doing, Ending, Entry, Event, Reply, Run, Step};
 
 use super::card::outcome;
 use super::decisions::{describe_wait, wait_id};
@@ -127,7 +127,7 @@ impl Service {
             return Err(Problem::forbidden("reading a delegate's journal needs a member's key or higher"));
         }
         let from = paging.after(|cursor| cursor.parse::<u32>().ok())?.map_or(0, |last| last.saturating_add(1));
-        self.await_run(run.id, wait, |run| run.entries > from || !run.state.is_open()).await?;
+        self.await_run(run.id, Event::Run, wait, |run| run.entries > from || !run.state.is_open()).await?;
         let view = self.replica.view();
         let mut latest = Latest::at(&view, &run, from)?;
         paging.collect(view.journal(run.id, from).map(|entry| {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_raft::{now, random};
 use wardroom_space::{DEFAULT_MODEL, LOBBY, Provider};
-use wardroom_state::{Ask, Brief, Command, Ending, NewTask, Origin, Refusal, Rehearsal, RunId, RunState, Stub};
+use wardroom_state::{Ask, Brief, Command, Ending, Event, NewTask, Origin, Refusal, Rehearsal, RunId, Stub};
 use wardroom_tree::Layout;
 
 use super::card::outcome;
@@ -93,7 +93,7 @@ impl Service {
         let id = RunId::new(origin.room.network, now(), random());
         let task = NewTask { deadline: Some(now().after(JUDGED_WITHIN)), ..NewTask::new(id, origin, brief) };
         self.replica.write(Command::CreateTask { task, once: None }).await?;
-        self.await_run(id, JUDGED_WITHIN, |run| run.state == RunState::Waiting || !run.state.is_open()).await?;
+        self.await_run(id, Event::Settled, JUDGED_WITHIN, |run| run.state.is_settled()).await?;
 
         let view = self.replica.view();
         let run = view.run(id)?.ok_or(Refusal::Missing("task"))?;

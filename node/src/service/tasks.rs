@@ -171,10 +171,11 @@ impl Service {
         }
     }
 
-    /// Waits, for at most `patience`, until a run is as `wanted`.
+    /// Waits, for at most `patience`, until a run is as `wanted`. It looks again after each event of the kind `sign`.
     pub(super) async fn await_run(
         &self,
         id: RunId,
+        sign: fn(RunId) -> Event,
         patience: Duration,
         wanted: impl Fn(&Run) -> bool,
     ) -> Result<(), Problem> {
@@ -182,7 +183,7 @@ impl Service {
             return Ok(());
         }
         let reached = async {
-            let mut watch = self.replica.watch(Event::Run(id));
+            let mut watch = self.replica.watch(sign(id));
             while self.replica.view().run(id).is_ok_and(|run| run.is_some_and(|run| !wanted(&run))) {
                 watch.changed().await;
             }
@@ -199,7 +200,7 @@ impl Service {
     pub(crate) async fn task(&self, caller: &Caller, id: &str, wait: Duration) -> Result<TaskInfo, Problem> {
         let (run, layout) = self.visible_task(caller, id).await?;
         Span::link(&Trace::parse(&run.traceparent, ""));
-        self.await_run(run.id, wait, |run| run.state == RunState::Waiting || !run.state.is_open()).await?;
+        self.await_run(run.id, Event::Settled, wait, |run| run.state.is_settled()).await?;
         let view = self.replica.view();
         describe(&view, &layout, caller, view.run(run.id)?.ok_or_else(|| Problem::not_found("task", id))?)
     }

@@ -68,7 +68,7 @@ impl Address {
             pairs.push(pair.fill(|name| Ok(plain(&arguments[name])))?);
         }
         for (name, value) in arguments.as_object().into_iter().flatten() {
-            if !with_rest || value.is_null() || self.uses(name) {
+            if !with_rest || value.is_null() || self.arguments().any(|used| used == name) {
                 continue;
             }
             // PHP and Rails read `a[]` as `a`, and ASP.NET ignores case.
@@ -88,8 +88,13 @@ impl Address {
         parse(&url)
     }
 
-    fn uses(&self, name: &str) -> bool {
-        self.query.iter().chain([&self.path]).flat_map(Template::arguments).any(|used| used == name)
+    /// Whether it names no argument.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.arguments().next().is_none()
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.query.iter().chain([&self.path]).flat_map(Template::arguments)
     }
 }
 

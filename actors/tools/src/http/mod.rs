@@ -31,6 +31,8 @@ struct Request {
     client: Client,
     method: Method,
     address: Address,
+    /// The address, if no argument can change it.
+    fixed: Option<Url>,
     headers: BTreeMap<String, Setting>,
     effect: Effect,
     secrets: Arc<dyn Secrets>,
@@ -52,7 +54,8 @@ pub(crate) fn tool(
         description: settings.description.clone().unwrap_or_default(),
         parameters: settings.parameters.clone().unwrap_or_else(|| json!({"type": "object"})),
     };
-    let request = Request { client, method, address, headers: headers.clone(), effect, secrets };
+    let mut request = Request { client, method, address, fixed: None, headers: headers.clone(), effect, secrets };
+    request.fixed = request.url(&json!({})).ok().filter(|_| request.has_body() && request.address.is_plain());
     Guarded::tool(spec, settings, effect, request)
 }
 
@@ -62,7 +65,7 @@ impl Request {
     }
 
     fn url(&self, arguments: &Value) -> Result<Url, String> {
-        self.address.fill(arguments, !self.has_body())
+        self.fixed.clone().map_or_else(|| self.address.fill(arguments, !self.has_body()), Ok)
     }
 }
 

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::OwnedSemaphorePermit;
 use wardroom_raft::ReplicaError;
-use wardroom_state::{Command, Event, Outcome, Refusal, Resource, RunId};
+use wardroom_state::{Command, Event, Fence, Outcome, Refusal, Resource, RunId};
 use wardroom_telemetry::metrics::METRICS;
 
 pub(crate) use self::kit::Starting;
@@ -56,14 +56,22 @@ impl Agent {
     async fn take_task(&self, id: RunId) -> Result<(), Stop> {
         let replica = &self.context.replica;
         let queued = replica.view().run(id)?.ok_or(Refusal::Missing("task"))?;
-        let (trail, start) = (Trail::of_task(&queued), Command::StartTask { id, epoch: self.epoch });
-        let Outcome::Begun(fence) = trail.run(replica.write(start)).await? else { return Ok(()) };
-        let (run, brief) = (replica.view().run(id)?.ok_or(Refusal::Fenced)?, replica.view().brief(id)?);
-        METRICS.queue_time.observe(run.updated.0.saturating_sub(queued.updated.0) as f64 / 1000.0);
+        let (trail, mut brief, queued_since) = (Trail::of_task(&queued), replica.view().brief(id)?, queued.updated);
+        // A new workflow's first round can be worked out from the card alone, so it goes out with the start.
+        let is_foreseen = brief.flow.is_some() && queued.card.as_ref().is_some_and(|card| !card.started);
+        let (fence, run) = if is_foreseen {
+            (Fence { run: id, epoch: self.epoch, attempt: queued.fence.attempt + 1 }, queued)
+        } else {
+            let start = replica.write(Command::StartTask { id, epoch: self.epoch });
+            let Outcome::Begun(fence) = trail.run(start).await? else { return Ok(()) };
+            brief = replica.view().brief(id)?;
+            (fence, replica.view().run(id)?.ok_or(Refusal::Fenced)?)
+        };
+        METRICS.queue_time.observe(wardroom_raft::now().0.saturating_sub(queued_since.0) as f64 / 1000.0);
         let span = observed::attempt(&trail, id, &run, Some(&brief));
         span.set("wardroom.attempt", i64::from(fence.attempt));
         let ended = if brief.flow.is_some() {
-            span.run(Box::pin(flow::run(self, run, brief, fence))).await
+            span.run(Box::pin(flow::run(self, run, brief, fence, !is_foreseen))).await
         } else {
             let history = run.turn.map(|turn| turn.history);
             span.run(Box::pin(Worker::new(self, id, run.origin, brief, history, None, Some(fence)).run())).await

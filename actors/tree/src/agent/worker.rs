@@ -292,9 +292,14 @@ impl<'a> Worker<'a> {
 
     /// Reads the entries that are new, passing over the `own` steps that the agent has just sent.
     fn catch_up(&mut self, own: usize) -> Result<(), StoreError> {
-        let mut own = 0..own;
         let view = self.context.replica.view();
-        for entry in view.journal(self.id, self.seen).take_while(|_| !self.released) {
+        let entries = view.run(self.id)?.map_or(0, |run| run.entries);
+        if self.released || entries as usize == self.seen as usize + own {
+            self.seen = entries;
+            return Ok(());
+        }
+        let mut own = 0..own;
+        for entry in view.journal(self.id, self.seen) {
             let entry = entry?;
             self.seen = entry.index + 1;
             if matches!(entry.step, Step::Decided(_) | Step::Lapsed { .. }) || own.next().is_none() {

@@ -15,6 +15,7 @@ use wardroom_telemetry::metrics::METRICS;
 
 use crate::core::{Core, threads};
 use crate::proposal::Fate;
+use crate::types::Encoded;
 use crate::{Folder, Inbox, OpenError, Settings, View, Watch};
 
 mod cluster;
@@ -84,6 +85,8 @@ impl Replica {
         let core = core.map_err(failed)?;
         let _open = Arc::new(core.closed.clone().drop_guard());
         core.spawn(|core| Box::pin(core.keep_pulse()));
+        core.spawn(|core| Box::pin(core.keep_storing()));
+        core.spawn(|core| Box::pin(core.keep_bundling()));
         let search = core.first_search().await.map_err(OpenError::Refused)?;
         if core.membership().voter_ids().eq([core.id]) && core.leader().is_none() {
             // A sole voter has nobody to wait for.
@@ -129,11 +132,11 @@ impl Replica {
         let place = self.under_way.as_ref().map(|under_way| under_way.try_acquire_many(weight));
         let _place = place.transpose().map_err(|_| ReplicaError::Overloaded)?;
         // An entry that cannot be read back would stop every replica for good.
-        if let Err(error) = wardroom_state::decode::<Proposal>(&bytes) {
+        let decoded = wardroom_state::decode(&bytes).map_err(|error| {
             tracing::error!(%error, "refused a command that would not read back");
-            return Err(Refusal::Invalid("the change holds a value that cannot be stored").into());
-        }
-        let fate = self.in_time(self.core.propose(random(), bytes.into())).await.map_err(|error| {
+            Refusal::Invalid("the change holds a value that cannot be stored")
+        })?;
+        let fate = self.in_time(self.core.propose(Encoded::new(bytes), Some(decoded))).await.map_err(|error| {
             ReplicaError::Unavailable(format!(
                 "{error}; the write may still apply, so repeat it under the same Idempotency-Key"
             ))

@@ -121,9 +121,8 @@ async fn a_proposal_that_is_offered_twice_enters_the_log_once() {
     let bytes = wardroom_state::encode(&Proposal { at: crate::now(), command: claim(&b.replica) }).into();
     let (core, proposal) = (&b.replica.core, Encoded { id: [1; 16], bytes });
     let at = core.machine.applied.borrow().unwrap();
-    let mut taken = join_all([(); 3].map(|()| core.offer(at.leader_id, at.index, &proposal))).await;
-    taken.push(core.offer(at.leader_id, at.index, &proposal).await);
-    assert_eq!(taken.into_iter().filter(|&taken| taken).count(), 1);
+    join_all([(); 3].map(|()| core.offer(at.leader_id, at.index, &proposal))).await;
+    assert!(!core.offer(at.leader_id, at.index, &proposal).await);
     assert_eq!(b.replica.read().await.unwrap().placement(ROOM).unwrap().unwrap().epoch, 1);
 }
 
@@ -147,7 +146,7 @@ async fn a_node_that_joins_after_a_purge_is_sent_the_whole_state() {
     let before = disk.snapshot();
     let mut overlay = wardroom_state::Overlay::new(&before);
     wardroom_state::apply(&mut overlay, stray, &mut Vec::new()).unwrap().unwrap();
-    disk.commit(overlay, []).unwrap();
+    disk.commit(overlay.into_writes(), []);
     assert!(differ().await);
 }
 

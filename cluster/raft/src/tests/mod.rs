@@ -1,6 +1,7 @@
 //! One replica and its store.
 
 mod group;
+mod layers;
 mod link;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use crate::disk::Disk;
 use crate::log::LogStore;
 use crate::machine::Machine;
 use crate::stored::Stored;
-use crate::types::{Encoded, Entry, LogId, Types};
+use crate::types::{Bundle, Encoded, Entry, LogId, Types};
 use crate::{Folder, OpenError, Replica, ReplicaError, Settings};
 
 fn stores(path: &Path) -> (LogStore, Machine) {
@@ -122,6 +123,19 @@ async fn writes_beyond_the_limit_are_turned_away_untried() {
 }
 
 #[tokio::test]
+async fn writes_that_share_an_entry_each_get_their_own_outcome() {
+    let folder = TempDir::new().unwrap();
+    let replica = Replica::open(folder.path()).await.unwrap();
+    let (before, is_refused) = (replica.applied(), |number| number % 3 == 0);
+    let remove = |number| Command::RemoveNetwork { id: NetworkId(number), cancel: false };
+    let write = |number| replica.write(if is_refused(number) { remove(number) } else { reserve(number) });
+    for (number, outcome) in (1..).zip(futures::future::join_all((1..=600).map(write)).await) {
+        assert_eq!((outcome.is_err(), has(&replica.view(), number)), (is_refused(number), !is_refused(number)));
+    }
+    assert!(replica.applied() - before < 600);
+}
+
+#[tokio::test]
 async fn an_installed_snapshot_replaces_the_whole_state_and_survives_reopening() {
     let [source, target] = [(); 2].map(|()| TempDir::new().unwrap());
     let apply = async |machine: &mut Machine, index, command| {
@@ -143,7 +157,8 @@ async fn an_installed_snapshot_replaces_the_whole_state_and_survives_reopening()
 }
 
 fn entry(index: u64, proposal: &[u8]) -> Entry {
-    let payload = openraft::EntryPayload::Normal(Encoded { id: [0; 16], bytes: proposal.into() });
+    let payload =
+        openraft::EntryPayload::Normal(Bundle([Encoded { id: [0; 16], bytes: proposal.to_vec().into() }].into()));
     Entry { log_id: LogId::from_form((1, 1, index)).unwrap(), payload }
 }
 
@@ -202,6 +217,9 @@ async fn a_folder_that_is_in_use_newer_or_half_gone_is_refused() {
     std::fs::copy(folder.path().join("node.json"), wiped.path().join("node.json")).unwrap();
     let error = Replica::open(wiped.path()).await.err().unwrap().to_string();
     assert!(error.contains("`store` folder is missing"), "{error}");
+    copy(&folder.path().join("store/log"), &wiped.path().join("store/log"));
+    let error = Replica::open(wiped.path()).await.err().unwrap().to_string();
+    assert!(error.contains("lacks `log` or `state`"), "{error}");
 }
 
 #[tokio::test]

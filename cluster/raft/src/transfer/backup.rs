@@ -70,28 +70,31 @@ pub fn back_up_folder(path: &Path, file: &mut impl Write) -> Result<(), OpenErro
     let disk = Disk::open(&folder.store()).map_err(|cause| OpenError::Failed { path: path.to_owned(), cause })?;
     let mut write = || {
         check_version(&disk)?;
-        let (before, first) = (disk.snapshot(), disk.meta::<LogId>(APPLIED)?.map_or(0, |applied| applied.index + 1));
+        let before = disk.snapshot();
+        let first = before.meta::<LogId>(APPLIED)?.map_or(0, |applied| applied.index + 1);
         let mut state = Overlay::new(&before);
         for entry in disk.log.range(first.to_be_bytes()..) {
-            let proposal = match Entry::decode(&entry.value().map_err(fault)?)?.payload {
-                EntryPayload::Membership(members) => Ok(Proposal { at: Time::default(), command: enrolment(&members) }),
-                EntryPayload::Normal(proposal) if !proposal.bytes.is_empty() => wardroom_state::decode(&proposal.bytes),
-                _ => continue,
+            let proposals = match Entry::decode(&entry.value().map_err(fault)?)?.payload {
+                EntryPayload::Membership(it) => vec![Ok(Proposal { at: Time::default(), command: enrolment(&it) })],
+                EntryPayload::Normal(bundle) => bundle
+                    .0
+                    .iter()
+                    .filter(|it| !it.is_checkpoint())
+                    .map(|it| wardroom_state::decode(&it.bytes))
+                    .collect(),
+                EntryPayload::Blank => continue,
             };
-            // A refusal changes nothing, here as it did there.
-            drop(
-                proposal
-                    .and_then(|it| wardroom_state::apply(&mut state, it, &mut Vec::new()))
-                    .map_err(io::Error::other)?,
-            );
+            for proposal in proposals {
+                let applied = proposal.and_then(|it| wardroom_state::apply(&mut state, it, &mut Vec::new()));
+                // A refusal changes nothing, here as it did there.
+                drop(applied.map_err(io::Error::other)?);
+            }
         }
         let state = wardroom_state::State::new(state);
         let ((header, start), state) =
             (start(folder.cluster.unwrap_or(folder.node), state.version())?, state.into_store());
         file.write_all(&start)?;
-        // Every key has a table's number in its fifth byte, and none is this high.
-        let pairs = wardroom_state::Read::range(&state, &[], &[u8::MAX; 5], wardroom_state::Order::Ascending);
-        let pairs = pairs.map(|pair| pair.map(|(key, value)| (key.into(), value.into())).map_err(io::Error::other));
+        let pairs = crate::snapshot::all_pairs(&state);
         pieces::pack(pairs, &header).try_for_each(|piece| file.write_all(&frame(&wardroom_state::encode(&piece?))))
     };
     write().map_err(|error| OpenError::Refused(format!("cannot back up {}: {error}", path.display())))
@@ -166,12 +169,7 @@ fn found(disk: &Disk, node: NodeId, records: impl Iterator<Item = io::Result<fja
     let members = Membership::new(vec![BTreeSet::from([node])], BTreeMap::from([(node, member)]));
     let members = members.map_err(io::Error::other)?;
     let commands = [enrolment(&members), Command::Restored];
-    let values = [
-        (APPLIED, Some(start).encode()),
-        (PURGED, start.encode()),
-        (VOTE, Vote { leader_id, committed: false }.encode()),
-        (MEMBERSHIP, AppliedMembership::new(Some(start), members).encode()),
-    ];
+    let values = [(APPLIED, Some(start).encode()), (MEMBERSHIP, AppliedMembership::new(Some(start), members).encode())];
     disk.switch(disk.stage(records)?, values)?;
 
     let before = disk.snapshot();
@@ -180,6 +178,10 @@ fn found(disk: &Disk, node: NodeId, records: impl Iterator<Item = io::Result<fja
         let applied = wardroom_state::apply(&mut overlay, Proposal { at: crate::now(), command }, &mut Vec::new());
         applied.map_err(io::Error::other)?.map_err(io::Error::other)?;
     }
-    disk.commit(overlay, [])?;
-    disk.sync()
+    disk.commit(overlay.into_writes(), []);
+    let mut batch = disk.log_batch();
+    batch.insert(&disk.meta, PURGED, start.encode());
+    batch.insert(&disk.meta, VOTE, Vote { leader_id, committed: false }.encode());
+    batch.commit().map_err(fault)?;
+    disk.sync_state().and_then(|()| disk.sync_log())
 }

@@ -1,7 +1,6 @@
 //! Comparing the replicas while they serve: each hashes its state as it stood at one checkpoint in the log.
 
 use std::io;
-use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_bytes::ByteArray;
@@ -12,7 +11,7 @@ use crate::machine::APPLIED;
 use crate::peer::{Channel, Lane};
 use crate::proposal::Fate;
 use crate::replica::PATIENCE;
-use crate::types::LogId;
+use crate::types::{Encoded, LogId};
 
 pub(crate) const DIGEST: &str = "digest";
 
@@ -36,7 +35,8 @@ async fn digest(fate: Option<Fate>) -> io::Result<(u64, String)> {
 
 impl Core {
     pub(crate) async fn digests(&self) -> io::Result<Digests> {
-        let (id, members) = (crate::random(), self.membership());
+        let (checkpoint, members) = (Encoded::new(Vec::new()), self.membership());
+        let id = checkpoint.id;
         let others: Vec<_> = members.nodes().filter(|(node, _)| **node != self.id).collect();
         let alert = async |node| {
             let mut channel = self.link.open(node, Lane::Calls, DIGEST).await?;
@@ -44,7 +44,7 @@ impl Core {
             channel.expect::<()>().await.map(|()| channel)
         };
         let alerted = join_all(others.iter().map(|(node, _)| alert(**node))).await;
-        let own = tokio::time::timeout(PATIENCE, self.propose(id, Arc::from([]))).await?;
+        let own = tokio::time::timeout(PATIENCE, self.propose(checkpoint, None)).await?;
         let collect = async |channel: io::Result<Channel>| {
             let answer = async { channel?.expect::<Result<String, String>>().await };
             answer.await.unwrap_or_else(|error| Err(format!("it cannot be reached ({error})")))
@@ -58,7 +58,7 @@ impl Core {
     }
 
     pub(crate) async fn tell_digest(&self, mut channel: Channel) -> io::Result<()> {
-        let waiting = self.machine.awaited.expect(channel.expect::<ByteArray<16>>().await?.into_array());
+        let waiting = self.machine.awaited.expect(channel.expect::<ByteArray<16>>().await?.into_array(), None);
         channel.send(&()).await?;
         let fate = tokio::time::timeout(3 * PATIENCE, waiting.fate()).await.unwrap_or(None);
         channel.send(&digest(fate).await.map(|(_, digest)| digest).map_err(|error| error.to_string())).await

@@ -3,6 +3,9 @@
 //! Only the file's own text is ever compiled. Inputs and results are data: they are put in place, and not looked at
 //! again. Nothing here reads a clock or a random number, so a step that is worked out afresh is the same step.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use minijinja::value::ValueKind;
@@ -17,6 +20,9 @@ const FILLED_BYTES_MAX: usize = 256 << 10;
 const DEPTH_MAX: usize = 100;
 /// The most instructions that one template may run. It allows a line of text for each item of the longest list.
 const FUEL: u64 = 100_000;
+/// How many compiled expressions a thread keeps, and how long their texts may be.
+const COMPILED_MAX: usize = 256;
+const COMPILED_BYTES_MAX: usize = 256;
 
 pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
@@ -112,8 +118,25 @@ pub(super) fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
 
+type Expression = minijinja::Expression<'static, 'static>;
+
 /// The one expression that a template consists of, if it does.
-fn sole_expression(text: &str) -> Option<minijinja::Expression<'static, 'static>> {
+fn sole_expression(text: &str) -> Option<Rc<Expression>> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Option<Rc<Expression>>>> = RefCell::default());
+    if text.len() > COMPILED_BYTES_MAX {
+        return compile_sole(text).map(Rc::new);
+    }
+    COMPILED.with_borrow_mut(|compiled| {
+        compiled.get(text).cloned().unwrap_or_else(|| {
+            if compiled.len() == COMPILED_MAX {
+                compiled.clear();
+            }
+            compiled.entry(text.to_owned()).or_insert(compile_sole(text).map(Rc::new)).clone()
+        })
+    })
+}
+
+fn compile_sole(text: &str) -> Option<Expression> {
     let inside = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
     // Against the braces, a sign trims white space and is no part of the expression.
     let inside = inside.strip_prefix(['-', '+']).unwrap_or(inside);

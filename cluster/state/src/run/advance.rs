@@ -111,6 +111,14 @@ impl Tx<'_> {
         Ok(Outcome::Begun(fence))
     }
 
+    /// Its writer has foreseen the fence that the start gives. If the task is not as it expected, it is fenced.
+    pub(crate) fn start_and_advance(&mut self, advance: Advance) -> Result<Outcome, Fault> {
+        match self.start_task(advance.fence.run, advance.fence.epoch) {
+            Err(Fault::Refused(_)) => Err(Refusal::Fenced.into()),
+            started => started.and_then(|_| self.advance(advance)),
+        }
+    }
+
     pub(crate) fn advance(
         &mut self,
         Advance { fence, number, mut steps, changes, then }: Advance,
@@ -221,7 +229,10 @@ impl Tx<'_> {
                     Decider { key: run.key, user: run.owner.user().map(str::to_owned), agent: Some(run.agent.clone()) };
                 self.decide(id, Decision { wait, action: Action::Answer, text: Some(text), by })
             }
-            Change::Save(artifact) => self.save_artifact(run.id, artifact),
+            Change::Save(artifact) => {
+                run.has_artifacts = true;
+                self.save_artifact(run.id, artifact)
+            }
             Change::Ask(ask) if run.card.is_some() => self.ask(run, vec![ask]),
             Change::Ask(_) => Err(Refusal::Invalid("a turn cannot go on while it waits").into()),
             Change::Withdraw { wait } => {
@@ -288,10 +299,13 @@ impl Tx<'_> {
     }
 
     pub(crate) fn abandon(&mut self, id: RunId, epoch: u64) -> Result<Outcome, Fault> {
-        let Some(mut run) = self.run(id)?.filter(|run| run.state == RunState::Running && run.fence.epoch == epoch)
-        else {
-            return Ok(Outcome::Done);
+        let is_held = |run: &Run| match run.state {
+            RunState::Running => run.fence.epoch == epoch,
+            // Its agent failed before its first command, and the next would do the same at once.
+            RunState::Queued => run.card.as_ref().is_some_and(|card| !card.started && card.paused_until.is_none()),
+            _ => false,
         };
+        let Some(mut run) = self.run(id)?.filter(is_held) else { return Ok(Outcome::Done) };
         let crashes = run.card.as_mut().map(|card| {
             card.crashes += 1;
             card.crashes

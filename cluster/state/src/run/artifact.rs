@@ -27,6 +27,9 @@ impl<S: Read> State<S> {
 
     /// All of a run's artifacts, by name.
     pub fn artifacts(&self, run: RunId) -> Result<Vec<Artifact>, StoreError> {
+        if self.run(run)?.is_some_and(|run| !run.has_artifacts) {
+            return Ok(Vec::new());
+        }
         let found = self.records(&part(run, Part::Artifacts), None, Order::Ascending);
         let mut artifacts = found.collect::<Result<Vec<Artifact>, _>>()?;
         artifacts.sort_by(|a, b| a.name.cmp(&b.name));

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::{Part, part};
 use crate::chore::{BATCH, Chore};
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, Table, tail};
@@ -19,11 +20,13 @@ pub(super) fn followers(of: RunId) -> Slot {
 
 impl Tx<'_> {
     pub(super) fn follow(&mut self, of: RunId, follower: RunId) {
+        self.mark(part(of, Part::Followed));
         self.mark(followers(of).and(follower.0));
     }
 
     pub(crate) fn tell_followers(&mut self, of: RunId, after: Option<RunId>) -> Result<(), Fault> {
-        let Some(cause) = self.run(of)? else { return Ok(()) };
+        let is_followed = self.is_marked(part(of, Part::Followed))?;
+        let Some(cause) = self.run(of)?.filter(|_| is_followed) else { return Ok(()) };
         let ids = self.scan(&followers(of), after.as_ref().map(|id| &id.0[..]), Order::Ascending).take(BATCH);
         let ids = ids.map(|pair| Ok(RunId(tail(&pair?.0)?))).collect::<Result<Vec<_>, StoreError>>()?;
         self.chores.extend((ids.len() == BATCH).then(|| Chore::Tell { of, after: ids.last().copied() }));

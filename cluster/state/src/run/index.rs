@@ -9,6 +9,7 @@ use super::{Part, part};
 use crate::chore::Chore;
 use crate::machine::{Fault, Tx};
 use crate::placement::lingering;
+use crate::room::Room;
 use crate::table::{Slot, Table, tail};
 use crate::{Among, Card, Event, NodeId, Order, Pairs, Read, RoomId, Run, RunId, RunState, State, StoreError};
 
@@ -47,6 +48,12 @@ fn lingers_on(run: &Run) -> Option<NodeId> {
     run.node.filter(|_| run.lingers && run.state == RunState::Running)
 }
 
+/// All that a run's [`entries`] follow from, and that can change.
+fn listing(run: &Run) -> impl PartialEq {
+    let card = run.card.as_ref().map(|card| (card.number, card.starved));
+    (run.room, &run.owner, run.state, lingers_on(run), queue_place(run), card)
+}
+
 pub(super) fn entries(run: &Run) -> Vec<Slot> {
     let mut slots = Vec::from_iter(lingers_on(run).map(|node| lingering(node).and(run.id.0)));
     slots.extend((run.state == RunState::Running).then(|| in_room(run.room, Table::Running).and(run.id.0)));
@@ -75,7 +82,22 @@ impl<S: Read> State<S> {
     ) -> impl Iterator<Item = Result<Run, StoreError>> + use<'_, S> {
         let beyond = if order == Order::Ascending { [u8::MAX; 20] } else { [0; 20] };
         let after = after.map(|number| [&number.to_be_bytes()[..], &beyond].concat());
-        self.runs_in(self.scan(&list(among, state), after.as_deref(), order))
+        // Every task has passed through the open states. Stopping at the last that is there spares a walk over their graves.
+        let entries: Pairs = match state.map_or(Ok(usize::MAX), |state| self.most_tasks(among, state)) {
+            Ok(most) => Box::new(self.scan(&list(among, state), after.as_deref(), order).take(most)),
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        };
+        self.runs_in(entries)
+    }
+
+    /// No more than this many of these tasks are in this state.
+    fn most_tasks(&self, among: Among<'_>, state: RunState) -> Result<usize, StoreError> {
+        let (network, most) = match among {
+            _ if !state.is_open() => return Ok(usize::MAX),
+            Among::Network(network) | Among::Owner(network, _) => (network, usize::MAX),
+            Among::Room(room) => (room.network, self.room(room)?.unfinished),
+        };
+        Ok(most.min(self.tally(network)?.now_in(state).try_into().unwrap_or(usize::MAX)))
     }
 
     /// A room's ready tasks, the next to run first.
@@ -83,13 +105,18 @@ impl<S: Read> State<S> {
         &self,
         room: RoomId,
     ) -> Result<impl Iterator<Item = Result<RunId, StoreError>> + use<'_, S>, StoreError> {
-        let head = self.room(room)?.queue_head;
-        let entries = head.map(|head| self.scan_from(&in_room(room, Table::Queue), &head));
-        Ok(entries.into_iter().flatten().map(|pair| Ok(RunId(tail(&pair?.0)?))))
+        let Room { queue_head, queued, .. } = self.room(room)?;
+        // The room's record names the first, so a short queue needs no scan.
+        let behind = queue_head.clone().filter(|_| queued > 1).into_iter().flat_map(move |head| {
+            self.scan(&in_room(room, Table::Queue), Some(&head), Order::Ascending).take(queued - 1)
+        });
+        let keys = queue_head.map(|head| Ok(head.into_vec())).into_iter().chain(behind.map(|pair| Ok(pair?.0)));
+        Ok(keys.map(|key: Result<_, StoreError>| Ok(RunId(tail(&key?)?))))
     }
 
     pub(crate) fn running(&self, room: RoomId) -> Result<Vec<Run>, StoreError> {
-        self.runs_in(self.scan(&in_room(room, Table::Running), None, Order::Ascending)).collect()
+        let most = self.room(room)?.unfinished;
+        self.runs_in(Box::new(self.scan(&in_room(room, Table::Running), None, Order::Ascending).take(most))).collect()
     }
 
     /// The runs whose ids end these keys.
@@ -102,15 +129,35 @@ impl<S: Read> State<S> {
 }
 
 impl Tx<'_> {
+    /// Where a queue of this length starts, once a task has gone from one place in it to another.
+    fn queue_head(
+        &self,
+        room: RoomId,
+        queued: usize,
+        head: Option<Vec<u8>>,
+        [left, taken]: &[Option<Vec<u8>>; 2],
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        if queued == usize::from(taken.is_some()) {
+            return Ok(taken.clone());
+        }
+        let (queue, first) = (in_room(room, Table::Queue), head.into_iter().chain(taken.clone()).min());
+        let Some(gone) = first.as_ref().filter(|_| first == *left) else { return Ok(first) };
+        Ok(self.scan_from(&queue, gone).next().transpose()?.map(|(key, _)| key[queue.0.len()..].to_vec()))
+    }
+
     /// The one way to write a run's record.
     pub(crate) fn save(&mut self, mut run: Run) -> Result<(), Fault> {
         let old = self.run(run.id)?;
-        let (before, after) = (old.as_ref().map(entries).unwrap_or_default(), entries(&run));
-        let only_in = |these: &[Slot], those: &[Slot]| -> Vec<Slot> {
-            these.iter().filter(|slot| !those.iter().any(|other| other.0 == slot.0)).cloned().collect()
-        };
-        only_in(&before, &after).into_iter().for_each(|slot| self.delete(slot));
-        only_in(&after, &before).into_iter().for_each(|slot| self.mark(slot));
+        if old.as_ref().is_none_or(|old| listing(old) != listing(&run)) {
+            let mut before = old.as_ref().map(entries).unwrap_or_default();
+            for slot in entries(&run) {
+                match before.iter().position(|other| other.0 == slot.0) {
+                    Some(at) => drop(before.swap_remove(at)),
+                    None => self.mark(slot),
+                }
+            }
+            before.into_iter().for_each(|slot| self.delete(slot));
+        }
 
         self.recount(old.as_ref(), &run)?;
 
@@ -122,11 +169,10 @@ impl Tx<'_> {
             let mut room = self.room(run.room)?;
             room.lingering = (room.lingering + usize::from(lingers[1])).saturating_sub(usize::from(lingers[0]));
             room.unfinished = (room.unfinished + usize::from(open[1])).saturating_sub(usize::from(open[0]));
-            let queue = in_room(run.room, Table::Queue);
-            let from = room.queue_head.take().map(ByteBuf::into_vec).into_iter().chain(place[1].clone()).min();
-            if let Some((head, _)) = from.and_then(|from| self.scan_from(&queue, &from).next()).transpose()? {
-                room.queue_head = head.get(queue.0.len()..).map(ByteBuf::from);
-            }
+            room.queued =
+                (room.queued + usize::from(place[1].is_some())).saturating_sub(usize::from(place[0].is_some()));
+            let head = room.queue_head.take().map(ByteBuf::into_vec);
+            room.queue_head = self.queue_head(run.room, room.queued, head, &place)?.map(ByteBuf::from);
             self.save_room(run.room, &room);
             // A task that stops lingering frees a place on the new host.
             if place[1].is_some() || (lingers[0] && room.queue_head.is_some()) {
@@ -135,8 +181,9 @@ impl Tx<'_> {
             }
         }
         run.updated = self.now;
-        self.put(part(run.id, Part::Record), &run);
         self.events.push(Event::Run(run.id));
+        self.events.extend(run.state.is_settled().then_some(Event::Settled(run.id)));
+        self.keep(part(run.id, Part::Record), run);
         self.effort += 1;
         Ok(())
     }

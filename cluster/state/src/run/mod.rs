@@ -32,6 +32,7 @@ pub use self::sources::{Source, Sources};
 pub use self::tally::Tally;
 pub use self::task::{DEPENDENCIES_MAX, NewTask, TaskUpdate};
 pub use self::turn::Turn;
+use crate::codec::is_default;
 use crate::machine::Tx;
 use crate::table::{Slot, Table};
 use crate::{
@@ -85,6 +86,11 @@ impl RunState {
             Self::Cancelled => "cancelled",
             Self::Interrupted => "interrupted",
         }
+    }
+
+    /// Whether it waits for a person or has ended.
+    pub fn is_settled(self) -> bool {
+        self == Self::Waiting || !self.is_open()
     }
 
     /// Whether it is still to be worked on.
@@ -154,6 +160,7 @@ pub struct Run {
     /// How far it has come.
     pub state: RunState,
     /// Present if it began as a turn.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub turn: Option<TurnRecord>,
     /// Present if it is a task.
     pub card: Option<Card>,
@@ -162,10 +169,12 @@ pub struct Run {
     /// The node of the latest attempt.
     pub node: Option<NodeId>,
     /// Whether its room has moved since the latest attempt began, so that a task should let go after its step.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lingers: bool,
     /// How many entries its journal has.
     pub entries: u32,
     /// What it has been charged.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Usage,
     /// When it was made.
     pub created: Time,
@@ -173,13 +182,19 @@ pub struct Run {
     pub updated: Time,
     /// How many advances this attempt has made.
     pub(crate) advances: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reservation: Option<Reservation>,
     /// The journal entries that asked what is still undecided.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) waiting: Vec<u32>,
     /// Calls that must not happen twice, which have begun and have no outcome yet.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) in_doubt: Vec<CallId>,
     /// When its work was first asked for. A restore after that may have lost some of it.
     pub(crate) asked_for: Time,
+    /// Whether it has saved an artifact.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) has_artifacts: bool,
     /// The calls that a person has said to send, though they may have been sent before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub released: Vec<CallId>,
@@ -217,38 +232,55 @@ pub struct Card {
     /// Its place among the network's tasks, by age.
     pub number: u64,
     /// Higher runs first.
+    #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
     /// When it fails, if it has not ended.
+    #[serde(skip_serializing_if = "is_default")]
     pub deadline: Option<Time>,
     /// The most tokens that it and its descendants may spend.
+    #[serde(skip_serializing_if = "is_default")]
     pub budget: Option<u64>,
     /// The runs that it came of, its own maker last.
+    #[serde(skip_serializing_if = "is_default")]
     pub ancestors: Vec<RunId>,
     /// Whether its maker waits for its result.
+    #[serde(skip_serializing_if = "is_default")]
     pub delegated: bool,
     /// Whether an agent has begun on it.
+    #[serde(skip_serializing_if = "is_default")]
     pub started: bool,
     /// It is queued, but not to be taken before this.
+    #[serde(skip_serializing_if = "is_default")]
     pub paused_until: Option<Time>,
     /// It does not begin before this.
+    #[serde(skip_serializing_if = "is_default")]
     pub not_before: Option<Time>,
     /// The time of the firing that made it.
+    #[serde(skip_serializing_if = "is_default")]
     pub scheduled_for: Option<Time>,
     /// When it stops being parked, whatever else it waits for.
+    #[serde(skip_serializing_if = "is_default")]
     pub wakes: Option<Time>,
     /// How it stands with undoing its steps.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) undoing: Undoing,
     /// The delegates that it is parked for.
+    #[serde(skip_serializing_if = "is_default")]
     pub awaits: Vec<RunId>,
     /// The dependencies that a person let it go on without.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) waived: Vec<RunId>,
     /// The budget that it is in line for, and the tokens that it needs there.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) starved: Option<(Holder, u64)>,
     /// The budget that woke it, and the tokens set aside for it there.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) woken: Option<(Holder, u64)>,
     /// How many of its agents have failed since it last made a step.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) crashes: u32,
     /// The event under which its last ending stands in its owner's news.
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) news: u64,
 }
 
@@ -292,6 +324,7 @@ impl Run {
             in_doubt: Vec::new(),
             lingers: false,
             asked_for: now,
+            has_artifacts: false,
             released: Vec::new(),
         }
     }
@@ -314,6 +347,8 @@ enum Part {
     /// Kept apart from the brief, so that walking a graph of tasks reads none of their words.
     Dependencies = 4,
     Sources = 5,
+    /// A mark, once it has a follower. Looking for that is quicker than looking for them.
+    Followed = 6,
 }
 
 fn whole(id: RunId) -> Slot {
@@ -350,7 +385,10 @@ impl Tx<'_> {
     fn put_brief(&mut self, id: RunId, mut brief: Brief) -> Vec<RunId> {
         let depends_on = std::mem::take(&mut brief.depends_on);
         self.put(part(id, Part::Brief), &brief);
-        self.put(part(id, Part::Dependencies), &depends_on);
+        match depends_on.is_empty() {
+            true => self.delete(part(id, Part::Dependencies)),
+            false => self.put(part(id, Part::Dependencies), &depends_on),
+        }
         depends_on
     }
 }

@@ -33,6 +33,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// How many are in a state, which must be an open one.
+    pub(super) fn now_in(mut self, state: RunState) -> u64 {
+        *self.column((state, false)) + if state == RunState::Queued { self.paused } else { 0 }
+    }
+
     fn column(&mut self, (state, is_paused): (RunState, bool)) -> &mut u64 {
         match state {
             RunState::Queued | RunState::Interrupted if is_paused => &mut self.paused,
@@ -77,7 +82,7 @@ impl Tx<'_> {
     pub(super) fn add_to_tally(&mut self, network: NetworkId, change: impl FnOnce(&mut Tally)) -> Result<(), Fault> {
         let mut tally = self.tally(network)?;
         change(&mut tally);
-        self.put(slot(network), &tally);
+        self.keep(slot(network), tally);
         Ok(())
     }
 

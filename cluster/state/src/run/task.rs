@@ -71,7 +71,7 @@ impl Tx<'_> {
     /// Makes tasks that may depend on each other, and on any that exist.
     pub(crate) fn create_tasks(&mut self, tasks: Vec<NewTask>, maker: Option<&Run>) -> Result<(), Fault> {
         let ancestors = maker.map(|maker| self.adopt(maker, &tasks)).transpose()?.unwrap_or_default();
-        let (mut batch, mut runs) = (BTreeSet::new(), Vec::new());
+        let (mut batch, mut runs, is_alone) = (BTreeSet::new(), Vec::new(), tasks.len() == 1);
         for NewTask { id, origin, brief, priority, deadline, not_before, budget, delegated } in tasks {
             if id.network() != origin.room.network || !batch.insert(id) || self.run(id)?.is_some() {
                 return Err(Refusal::Taken("task").into());
@@ -105,8 +105,10 @@ impl Tx<'_> {
             self.await_answer(&run)?;
             ancestors.iter().for_each(|&ancestor| self.follow(ancestor, id));
             deadline.into_iter().for_each(|deadline| self.schedule(deadline, &Chore::Clock(id)));
-            // It is saved as blocked first, so that the others of its batch find it.
-            self.save(Run { state: RunState::Blocked, ..run.clone() })?;
+            if !is_alone || !depends_on.is_empty() {
+                // It is saved as blocked first, so that the others of its batch, and the check for cycles, find it.
+                self.save(Run { state: RunState::Blocked, ..run.clone() })?;
+            }
             runs.push((run, depends_on));
         }
         for (run, depends_on) in runs {

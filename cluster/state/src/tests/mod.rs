@@ -29,8 +29,8 @@ const HOUR: Duration = Duration::from_secs(3600);
 struct Memory(BTreeMap<Vec<u8>, Vec<u8>>);
 
 impl Read for &Memory {
-    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.0.get(key).cloned())
+    fn get(&self, key: &[u8]) -> Result<Option<Record>, StoreError> {
+        Ok(self.0.get(key).cloned().map(Record::from))
     }
 
     fn range(&self, from: &[u8], to: &[u8], order: Order) -> Pairs<'_> {
@@ -48,7 +48,7 @@ impl Memory {
         let results = log.iter().map(apply).collect();
         for (key, value) in overlay.into_writes() {
             drop(match value {
-                Some(value) => self.0.insert(key, value),
+                Some(value) => self.0.insert(key, value.bytes().to_vec()),
                 None => self.0.remove(&key),
             });
         }

@@ -159,3 +159,34 @@ fn a_retry_ends_a_pause_early() {
     world.run(Command::ReopenTask { id, by: KeyId::ROOT, once: None }).unwrap();
     assert_eq!(queue(&world), [id]);
 }
+
+#[test]
+fn a_start_with_its_first_advance_applies_whole_and_only_as_it_was_foreseen() {
+    let mut world = World::new();
+    let id = world.task(&[]);
+    let start = |epoch, attempt, then| {
+        let fence = Fence { run: id, epoch, attempt };
+        Command::StartAndAdvance(Advance { fence, number: 0, steps: Vec::new(), changes: Vec::new(), then })
+    };
+    assert_eq!(world.run(start(0, 1, Then::Continue)), Err(Refusal::Fenced));
+    assert_eq!(world.run(start(1, 2, Then::Continue)), Err(Refusal::Fenced));
+    let for_nothing = Then::Park { asks: Vec::new(), awaits: Vec::new(), until: None, seen: 0, note: String::new() };
+    assert!(matches!(world.run(start(1, 1, for_nothing)), Err(Refusal::Invalid(_))));
+    assert_eq!(world.record(id).state, RunState::Queued);
+    assert_eq!(world.run(start(1, 1, Then::Continue)), Ok(Outcome::Advanced(RunState::Running)));
+    assert_eq!(world.run(start(1, 1, Then::Continue)), Err(Refusal::Fenced));
+}
+
+#[test]
+fn a_task_whose_agents_all_fail_before_their_first_command_is_given_up() {
+    let mut world = World::new();
+    let id = world.task(&[]);
+    for _ in 0..5 {
+        assert_eq!(world.state().queue(DESK).unwrap().count(), 1);
+        world.run(Command::Abandon { run: id, epoch: 1 }).unwrap();
+        assert_eq!(world.state().queue(DESK).unwrap().count(), 0);
+        world.now = world.now.after(HOUR);
+        world.run(Command::Sweep).unwrap();
+    }
+    assert_eq!(world.record(id).state, RunState::Failed);
+}

@@ -56,9 +56,13 @@ struct Runner<'a> {
     given: Given,
     course: Course,
     round: Round,
+    /// Until it has, the task is still queued, and the fence is the one that its start will give.
+    has_started: bool,
     advances: u32,
     /// How many entries of the journal the course holds.
     seen: u32,
+    /// How many steps this attempt has committed since then.
+    own_unseen: u32,
     in_flight: BTreeSet<CallId>,
     calls: JoinSet<Returned>,
     changes: Watch,
@@ -66,7 +70,7 @@ struct Runner<'a> {
 }
 
 /// Works until the task ends or is parked. On any other end it first lets go of it.
-pub(super) async fn run(agent: &Agent, run: Run, brief: Brief, fence: Fence) -> Result<(), Stop> {
+pub(super) async fn run(agent: &Agent, run: Run, brief: Brief, fence: Fence, has_started: bool) -> Result<(), Stop> {
     let (replica, flow) = (&agent.context.replica, brief.flow.as_ref().ok_or(Refusal::Missing("workflow"))?);
     let workflow = replica.view().workflow(run.id.network(), flow.version)?.ok_or(Refusal::Missing("workflow"))?;
     let scheduled_for = run.card.as_ref().and_then(|card| card.scheduled_for).map(crate::calendar::rfc3339);
@@ -81,8 +85,10 @@ pub(super) async fn run(agent: &Agent, run: Run, brief: Brief, fence: Fence) -> 
         fence,
         course: Course::new(workflow),
         round: Round::default(),
+        has_started,
         advances: 0,
         seen: 0,
+        own_unseen: 0,
         in_flight: BTreeSet::new(),
         calls: JoinSet::new(),
         children: HashMap::new(),
@@ -171,14 +177,15 @@ impl Runner<'_> {
     }
 
     async fn advance(&mut self, steps: Vec<Step>, changes: Vec<Change>, then: Then) -> Result<RunState, ReplicaError> {
-        let (context, advance) =
-            (&self.agent.context, Advance { fence: self.fence, number: self.advances, steps, changes, then });
+        let (context, own) = (&self.agent.context, steps.len() as u32);
+        let advance = Advance { fence: self.fence, number: self.advances, steps, changes, then };
+        let command = if self.has_started { Command::Advance(advance) } else { Command::StartAndAdvance(advance) };
         #[cfg(test)]
         context.fuse.burn().await;
-        let outcome = context.replica.write(Command::Advance(advance)).await?;
+        let outcome = context.replica.write(command).await?;
         #[cfg(test)]
         context.fuse.burn().await;
-        self.advances += 1;
+        (self.has_started, self.advances, self.own_unseen) = (true, self.advances + 1, self.own_unseen + own);
         Ok(if let Outcome::Advanced(state) = outcome { state } else { RunState::Cancelled })
     }
 
@@ -202,7 +209,7 @@ impl Runner<'_> {
                 }
                 Err(error) => return Err(error.into()),
             }
-        } else if !steps.is_empty() || !changes.is_empty() || !matches!(then, Then::Continue) {
+        } else if !self.has_started || !steps.is_empty() || !changes.is_empty() || !matches!(then, Then::Continue) {
             state = self.advance(steps, changes, then).await?;
         }
         if !calls.is_empty() {
@@ -216,12 +223,11 @@ impl Runner<'_> {
         Ok(state)
     }
 
-    fn check_fence(&self) -> Result<(), Stop> {
+    /// Returns how many entries the journal has.
+    fn check_fence(&self) -> Result<u32, Stop> {
         let run = self.agent.context.replica.view().run(self.run.id)?;
-        Ok(run
-            .filter(|run| run.fence == self.fence && run.state == RunState::Running)
-            .map(drop)
-            .ok_or(Refusal::Fenced)?)
+        let is_held = |run: &Run| !self.has_started || (run.fence == self.fence && run.state == RunState::Running);
+        Ok(run.filter(is_held).ok_or(Refusal::Fenced)?.entries)
     }
 
     /// Reads the entries that are new, and returns whether anyone else has decided anything.
@@ -229,7 +235,11 @@ impl Runner<'_> {
     /// Unless it reads `all`, it passes over the kinds that this attempt has noted itself.
     fn catch_up(&mut self, all: bool) -> Result<bool, Stop> {
         self.changes.changed().now_or_never();
-        self.check_fence()?;
+        let (entries, own) = (self.check_fence()?, std::mem::take(&mut self.own_unseen));
+        if entries == self.seen + own {
+            self.seen = entries;
+            return Ok(false);
+        }
         let (view, mut has_news) = (self.agent.context.replica.view(), false);
         for entry in view.journal(self.run.id, self.seen) {
             let entry = entry?;
