@@ -11,6 +11,10 @@ mod telemetry;
 
 use std::process::ExitCode;
 
+/// A tenth of a busy node's time went to the system's allocator, which is slow to free what another thread made.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // SAFETY: no thread has been started.
     #[allow(unsafe_code, reason = "only now can the environment be changed")]

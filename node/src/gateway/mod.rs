@@ -67,14 +67,8 @@ pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, settings
     if !cors_origins.is_empty() {
         router = router.layer(cors::layer(cors_origins));
     }
-    let router = router.layer(middleware::from_fn_with_state(Arc::new(sources), sources::screen));
-    server::serve(
-        listener,
-        tls,
-        router.layer(middleware::from_fn(observe::observe)).with_state(Arc::clone(&service)),
-        &service,
-    )
-    .await;
+    let router = router.layer(middleware::from_fn_with_state(Arc::new(sources), observe::observe));
+    server::serve(listener, tls, router.with_state(Arc::clone(&service)), &service).await;
 }
 
 fn routes(requests_max: usize) -> Router<Arc<Service>> {

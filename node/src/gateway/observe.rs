@@ -2,10 +2,12 @@
 //!
 //! They name the route's pattern, and never its path or query, which may hold a person's name or words.
 
+use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Instant;
 
-use axum::extract::{MatchedPath, Request};
+use axum::extract::{ConnectInfo, MatchedPath, Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -14,6 +16,7 @@ use wardroom_telemetry::metrics::{METRICS, denied};
 use wardroom_telemetry::{Span, Trace};
 
 use super::reply::{Code, keep_while_sent};
+use super::sources::{Sources, screen};
 use crate::service::Problem;
 
 pub(super) const TRACE_ID: HeaderName = HeaderName::from_static("wardroom-trace-id");
@@ -93,9 +96,14 @@ fn sent_trace(headers: &HeaderMap) -> Trace {
     }
 }
 
-pub(super) async fn observe(request: Request, next: Next) -> Response {
+pub(super) async fn observe(
+    State(sources): State<Arc<Sources>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
     let mut open = Open::new(request.method(), request.extensions().get().cloned(), request.headers());
-    let work = AssertUnwindSafe(next.run(request)).catch_unwind();
+    let work = AssertUnwindSafe(screen(&sources, peer, request, next)).catch_unwind();
     let work =
         work.map(|response| response.unwrap_or_else(|_| Problem::internal("a handler panicked").into_response()));
     let mut response = match &open.span {

@@ -4,9 +4,8 @@
 //! stands further left, its client may have made up.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -47,12 +46,7 @@ impl Sources {
     }
 }
 
-pub(super) async fn screen(
-    State(sources): State<Arc<Sources>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    request: Request,
-    next: Next,
-) -> Response {
+pub(super) async fn screen(sources: &Sources, peer: SocketAddr, request: Request, next: Next) -> Response {
     let client = sources.client(peer.ip(), request.headers());
     client.into_iter().for_each(|client| Span::note("client.address", client.to_string()));
     let is_allowed = sources.allowed.is_empty() || client.is_some_and(|client| is_in(&sources.allowed, client));

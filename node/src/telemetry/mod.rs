@@ -127,7 +127,7 @@ impl SpanProcessor for Sink {
 
     fn on_end(&self, span: SpanData) {
         self.queue.iter().filter(|_| span.span_context.is_sampled()).for_each(|queue| queue.push(&span));
-        self.recent.end(span);
+        self.recent.end(&span);
     }
 
     fn force_flush(&self) -> OTelSdkResult {
