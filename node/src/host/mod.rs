@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -32,6 +33,14 @@ pub(crate) const GRACE: Duration = Duration::from_secs(20);
 pub(crate) async fn listen(address: &str) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
     listener.with_context(|| format!("cannot listen on {address} (choose another with --listen HOST:PORT)"))
+}
+
+/// Each client and each call under way takes a file, and the usual soft limit is 1,024.
+fn allow_many_files() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
 }
 
 /// Lets the fault test show that it finds bugs.
@@ -65,6 +74,7 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) async fn start(data: &Path, listener: TcpListener, options: Options) -> anyhow::Result<Self> {
         let Options { settings, store, limits, gateway, key_rate, telemetry } = options;
+        allow_many_files();
         let metrics_key_hash = secret::metrics_key()?.map(|key| Sha256::digest(key).into());
         let folder = Folder::open(data)?;
         let root_key = secret::RootKey::load(data)?;
