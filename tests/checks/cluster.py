@@ -10,7 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -163,29 +163,34 @@ def serving(handler: type[Model] = Model) -> Iterator[str]:
 
 
 @contextmanager
-def cluster() -> Iterator[list[Member]]:
-    """Three voters with the network `acme`. They are killed afterwards, as is any member added to the list."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = stack.enter_context(serving())
-        members = [Member(name, folder) for name in "abc"]
+def voters() -> Iterator[list[Member]]:
+    """Three voters with no network. They are killed afterwards, as is any member added to the list."""
+    with tempfile.TemporaryDirectory() as folder:
+        members = [Member(name, Path(folder)) for name in "abc"]
         try:
             for member in members:
                 member.flags = ["--peers", ",".join(f"{it.name}={it.peer_address}" for it in members)]
                 member.start()
             settle(members)
-            model = {"provider": "openai", "base_url": f"{url}/v1", "model": "any"}
-            rooms: list[dict[str, Any]] = [{"id": room.split("/")[-1]} for room in ROOMS]
-            # A task in this room waits for ever, since no call fits its budget.
-            rooms.append({"id": "broke", "budget": {"tokens": 1, "per": "total"}})
-            file = {"network": "acme", "embeddings": "none", "models": {"default": model}}
-            members[0].call("PUT", "/v1/networks/acme", file | {"communities": [{"id": "work", "rooms": rooms}]})
-            for room in ROOMS:
-                members[0].finish_task(room)
             yield members
         finally:
             for member in members:
                 member.kill()
+
+
+@contextmanager
+def cluster() -> Iterator[list[Member]]:
+    """The same, with the network `acme`."""
+    with serving() as url, voters() as members:
+        model = {"provider": "openai", "base_url": f"{url}/v1", "model": "any"}
+        rooms: list[dict[str, Any]] = [{"id": room.split("/")[-1]} for room in ROOMS]
+        # A task in this room waits for ever, since no call fits its budget.
+        rooms.append({"id": "broke", "budget": {"tokens": 1, "per": "total"}})
+        file = {"network": "acme", "embeddings": "none", "models": {"default": model}}
+        members[0].call("PUT", "/v1/networks/acme", file | {"communities": [{"id": "work", "rooms": rooms}]})
+        for room in ROOMS:
+            members[0].finish_task(room)
+        yield members
 
 
 @dataclass

@@ -1,6 +1,7 @@
 //! The built binary, driven as its users drive it: real processes on loopback, and a scripted model.
 
 mod batch;
+mod bench;
 mod branches;
 mod budgets;
 mod certificates;

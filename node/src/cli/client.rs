@@ -76,7 +76,8 @@ impl Client {
 
     /// Another node than the one that the environment names. The local node's key is not sent there.
     pub(super) fn at(url: &str) -> anyhow::Result<Self> {
-        let url = parse_url(url).ok().with_context(|| format!("it should look like http://{}", local::DEFAULT_ADDRESS))?;
+        let url =
+            parse_url(url).ok().with_context(|| format!("it should look like http://{}", local::DEFAULT_ADDRESS))?;
         let key = secret::from_env("WARDROOM_KEY")?.context("set WARDROOM_KEY to a key for it")?;
         Self::trusting_own(url, None)?.with_key(key)
     }

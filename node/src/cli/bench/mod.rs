@@ -153,7 +153,8 @@ impl Bench {
 
     fn report(&self, out: Output, tally: &Tally, calls: Option<u64>) {
         let (done, seconds) = (tally.done(), tally.lasted.as_secs_f64());
-        let ([p50, p90, p99, max], rate) = ([0.5, 0.9, 0.99, 1.0].map(|it| tally.latency_ms(it)), done as f64 / seconds);
+        let ([p50, p90, p99, max], rate) =
+            ([0.5, 0.9, 0.99, 1.0].map(|it| tally.latency_ms(it)), done as f64 / seconds);
         let json = json!({
             "clients": self.clients, "rooms": self.rooms, "seconds": seconds, "tasks": done, "failed": tally.failed,
             "tasks_per_s": rate, "latency_ms": { "p50": p50, "p90": p90, "p99": p99, "max": max }, "tool_calls": calls,

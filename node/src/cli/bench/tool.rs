@@ -6,9 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::body::Bytes;
-use axum::http::header::CONTENT_TYPE;
-use axum::serve::ListenerExt;
+use axum::body::Body;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
 use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -17,24 +20,35 @@ use crate::cli::output::Output;
 use crate::host::local;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+const ARGUMENTS_BYTES_MAX: usize = 4096;
 
 static CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// Prints its URL, and serves. One that is `attached` cannot outlive whoever holds its standard input.
 pub(super) async fn serve(address: SocketAddr, attached: bool) -> anyhow::Result<()> {
-    let listener = tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener =
+        tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     Output { json: false }.line(format_args!("http://{}/", listener.local_addr()?));
-    let echo = async |arguments: Bytes| {
-        CALLS.fetch_add(1, Ordering::Relaxed);
-        ([(CONTENT_TYPE, "application/json")], arguments)
+    let take_calls = async {
+        loop {
+            let (socket, _) = listener.accept().await?;
+            socket.set_nodelay(true)?;
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service_fn(answer)));
+        }
     };
-    let routes = axum::routing::post(echo).get(async || CALLS.load(Ordering::Relaxed).to_string());
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let abandoned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     tokio::select! {
-        served = axum::serve(listener, routes.into_make_service()) => Ok(served?),
+        failed = take_calls => failed,
         _ = abandoned, if attached => Ok(()),
     }
+}
+
+async fn answer(request: Request<Incoming>) -> Result<Response<Body>, axum::Error> {
+    if request.method() != Method::POST {
+        return Ok(Response::new(CALLS.load(Ordering::Relaxed).to_string().into()));
+    }
+    CALLS.fetch_add(1, Ordering::Relaxed);
+    Ok(Response::new(axum::body::to_bytes(Body::new(request.into_body()), ARGUMENTS_BYTES_MAX).await?.into()))
 }
 
 /// A tool that is being served.
