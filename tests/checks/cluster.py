@@ -145,7 +145,7 @@ class Model(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 1024
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """Killed nodes drop their connections, which is no news."""

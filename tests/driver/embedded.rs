@@ -26,8 +26,8 @@ impl Prompts {
             let reply = model.complete(&request, &mut |_| times.push(began.elapsed().as_secs_f64())).await?;
             ensure!(times.len() > 1, "it wrote too little to time: {}", reply.text);
             let (first, last, usage) = (times[0], times[times.len() - 1], reply.usage);
-            let (read, write) = (usage.input_tokens as f64 / first, (usage.output_tokens - 1) as f64 / (last - first));
-            runs.push(json!({ "read": read, "write": write, "prompt": usage.input_tokens, "text": reply.text }));
+            let write = (usage.output_tokens - 1) as f64 / (last - first);
+            runs.push(json!({ "first_s": first, "write": write, "text": reply.text }));
         }
         Ok(json!({ "folder": folder, "runs": runs }))
     }

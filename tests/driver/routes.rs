@@ -1,4 +1,5 @@
-//! Routes one point at a time, by the calls that a node makes for a request with no text.
+//! Routes one point at a time, as a node does for a request with no text. Naming the nearest community, which a node does
+//! to explain a refusal, is timed apart.
 
 use std::hint::black_box;
 use std::path::PathBuf;

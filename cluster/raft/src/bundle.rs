@@ -42,7 +42,13 @@ impl Outbox {
         proposal: Encoded,
     ) -> oneshot::Receiver<Option<u64>> {
         let (committed, receiver) = oneshot::channel();
-        self.waiting.lock().push_back(Waiting { leader, unseen_through, proposal, committed });
+        let mut waiting = self.waiting.lock();
+        // With no quorum nothing is taken from here, so those who have given up are cleared out as others come.
+        if waiting.len().is_power_of_two() {
+            waiting.retain(|it| !it.committed.is_closed());
+        }
+        waiting.push_back(Waiting { leader, unseen_through, proposal, committed });
+        drop(waiting);
         self.filled.notify_one();
         receiver
     }
@@ -90,5 +96,20 @@ impl Core {
             _ = era.wait_for(|era| *era > Some(leader)) => None,
         };
         taken.into_iter().for_each(|it| _ = it.committed.send(index));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn proposals_that_nobody_waits_for_neither_pile_up_nor_are_sent() {
+        let outbox = Outbox::default();
+        let add = |term, bytes: &[u8]| outbox.add(LeaderId { term, node_id: 1 }, 0, Encoded::new(bytes.to_vec()));
+        let _awaited = [add(1, b"a"), add(1, b""), add(1, b"b"), add(2, b"c"), add(2, b"d")];
+        (0..1000).for_each(|_| drop(add(2, b"given up")));
+        assert!(outbox.waiting.lock().len() <= 8);
+        assert_eq!([(); 4].map(|()| outbox.take().len()), [2, 1, 2, 0]);
     }
 }

@@ -12,6 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fjall::compaction::Leveled;
+use fjall::config::PartitioningPolicy;
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode, Readable};
 use parking_lot::{Mutex, RwLock};
 
@@ -23,6 +25,8 @@ use crate::stored::Stored;
 const STATE_CACHE_BYTES: u64 = 8 << 20;
 const LOG_CACHE_BYTES: u64 = 1 << 20;
 const MEMTABLE_BYTES: u64 = 4 << 20;
+/// Every few memtables rewrite the first level, which is four tables large.
+const TABLE_BYTES: u64 = 8 << 20;
 /// Raft's few values are written with every entry, and their old versions are of no use.
 const META_MEMTABLE_BYTES: u64 = 1 << 20;
 const META: &str = "meta";
@@ -56,7 +60,9 @@ impl Disk {
         if std::fs::read_dir(path).is_ok_and(|mut it| it.next().is_some())
             && !(log_path.exists() && state_path.exists())
         {
-            return Err(io::Error::other("its store lacks `log` or `state`; empty the folder to start as a new node"));
+            return Err(io::Error::other(
+                "its store lacks `log` or `state`; put that back, or start from an empty folder",
+            ));
         }
         // Each replays its journal, which takes a while after a crash.
         let (log_db, state_db) = std::thread::scope(|scope| {
@@ -201,7 +207,14 @@ fn database(path: &Path, cache_bytes: u64, threads: usize) -> io::Result<Databas
 
 fn keyspace(db: &Database, name: &str) -> io::Result<Keyspace> {
     let memtable = if name == META { META_MEMTABLE_BYTES } else { MEMTABLE_BYTES };
-    db.keyspace(name, || KeyspaceCreateOptions::default().max_memtable_size(memtable)).map_err(fault)
+    // Whole filters and indexes soon outgrow the cache, and are then read from the disk for every look-up.
+    let in_parts = || PartitioningPolicy::new([false, true]);
+    let options = KeyspaceCreateOptions::default()
+        .max_memtable_size(memtable)
+        .filter_block_partitioning_policy(in_parts())
+        .index_block_partitioning_policy(in_parts())
+        .compaction_strategy(Arc::new(Leveled::default().with_table_target_size(TABLE_BYTES)));
+    db.keyspace(name, || options).map_err(fault)
 }
 
 pub(crate) fn fault(error: fjall::Error) -> io::Error {

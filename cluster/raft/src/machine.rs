@@ -83,6 +83,8 @@ fn is_checkpoint(entry: &Entry) -> bool {
 impl Machine {
     pub(crate) fn new(disk: Arc<Disk>) -> io::Result<Self> {
         check_version(&disk)?;
+        // What a killed process wrote may not be durable yet, and Raft purges a log that ends before it.
+        disk.sync_state()?;
         let applied = disk.snapshot().meta::<LogId>(APPLIED)?;
         Ok(Self {
             growth: Arc::new(Growth::new(&disk, applied)?),
@@ -246,7 +248,8 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<SnapshotOf<Types, Image>>> {
-        Ok(Some(self.current()?).filter(|current| current.meta.last_log_id.is_some()))
+        // After a start, Raft takes this for one that it has built, and may purge the log up to it.
+        Ok(Some(self.build_snapshot().await?).filter(|current| current.meta.last_log_id.is_some()))
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) async fn listen(address: &str) -> anyhow::Result<TcpListener> {
 }
 
 /// Each client and each call under way takes a file, and the usual soft limit is 1,024.
-fn allow_many_files() {
+pub(crate) fn allow_many_files() {
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
         tracing::debug!(%error, "cannot raise the limit on open files");

@@ -14,6 +14,8 @@ from harness import HTTP, ROOT, free_port, running, wait_until_ready
 from benchmarks.rig import Rig, installed, show
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# What the node tells the model first. Both keep it in a cache from their first run.
+SYSTEM = "You are chatting with a friend. Answer their questions briefly, using what they have told you."
 WRITTEN = 96
 SUBJECTS = ["harbour", "forest", "market", "library", "desert", "bridge"]
 
@@ -23,7 +25,7 @@ def subject(turn: int) -> str:
 
 
 def prompt(turn: int) -> str:
-    """About 450 tokens. It begins unlike the others, so that none of it is found in a cache."""
+    """About 400 tokens. It begins unlike the others, so that a cache is of no use."""
     days = " ".join(f"On day {day} the {subject(turn)} had {day * 7 + turn} visitors." for day in range(1, 31))
     return f"Diary {turn}. {days} Now write a long story about the {subject(turn)}."
 
@@ -50,29 +52,39 @@ def ask_llama_cpp(folder: str, prompts: list[str]) -> list[Any]:
             wait_until_ready(f"http://127.0.0.1:{port}/health", process)
             runs = []
             for text in prompts:
-                body = {"messages": [{"role": "user", "content": text}], "max_tokens": WRITTEN, "temperature": 0}
+                messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": text}]
+                body = {"messages": messages, "max_tokens": WRITTEN, "temperature": 0}
                 url = f"http://127.0.0.1:{port}/v1/chat/completions"
                 with HTTP.open(urllib.request.Request(url, json.dumps(body).encode()), timeout=600) as response:
                     reply = json.load(response)
                 read, write = (reply["timings"][f"{it}_per_second"] for it in ("prompt", "predicted"))
-                runs.append({"read": read, "write": write, "text": reply["choices"][0]["message"]["content"]})
+                said = reply["choices"][0]["message"]["content"]
+                runs.append({"tokens": reply["timings"]["prompt_n"], "read": read, "write": write, "text": said})
             return runs
 
 
-def rates(who: str, runs: list[Any]) -> list[float]:
+def checked(who: str, runs: list[Any]) -> list[Any]:
     """The first run loads the model, and is left out."""
     for turn, run in enumerate(runs):
         if subject(turn) not in run["text"].lower():
             raise SystemExit(f"{who} did not write about the {subject(turn)}: {run['text']}")
-    return [show(f"{who}, to {it}", *(run[it] for run in runs[1:]), unit="tokens/s") for it in ("read", "write")]
+    return runs[1:]
 
 
 def against_llama_cpp(rig: Rig) -> None:
     prompts = [prompt(turn) for turn in range(rig.rounds + 1)]
     driven = rig.drive("embedded", WRITTEN, *prompts)
-    show("prompt", driven["runs"][-1]["prompt"], unit="tokens")
-    ours = rates("Wardroom", driven["runs"])
-    if installed(programs=["llama-server"], modules=["gguf"]):
-        theirs = rates("llama.cpp", ask_llama_cpp(driven["folder"], prompts))
-        for what, own, other in zip(("reading", "writing"), ours, theirs, strict=True):
-            show(f"{what}, against llama.cpp", own / other, unit="x")
+    ours = checked("Wardroom", driven["runs"])
+    show("Wardroom, to the first token", *(it["first_s"] for it in ours), unit="s")
+    written = show("Wardroom, writing", *(it["write"] for it in ours), unit="tokens/s")
+    if not installed(programs=["llama-server"], modules=["gguf"]):
+        return
+    theirs = checked("llama.cpp", ask_llama_cpp(driven["folder"], prompts))
+    their_written = show("llama.cpp, writing", *(it["write"] for it in theirs), unit="tokens/s")
+    show("  against llama.cpp", written / their_written, unit="x")
+    # Both are credited with the tokens that llama.cpp says were new to it.
+    show("new tokens in a prompt", *(it["tokens"] for it in theirs))
+    rates = (other["tokens"] / own["first_s"] for own, other in zip(ours, theirs, strict=True))
+    read = show("Wardroom, reading", *rates, unit="tokens/s")
+    their_read = show("llama.cpp, reading", *(it["read"] for it in theirs), unit="tokens/s")
+    show("  against llama.cpp", read / their_read, unit="x")

@@ -51,7 +51,7 @@ class Rig:
     seconds: int
     rounds: int
     size: float
-    geo: Path | None
+    geo: Path
 
     def drive(self, *args: object) -> Any:
         return figures_of(self.driver, *args)

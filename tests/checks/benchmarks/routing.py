@@ -22,8 +22,8 @@ def drive(rig: Rig, network: dict[str, Any], points: bytes) -> tuple[Any, list[s
 
 
 def against_shapely(rig: Rig) -> None:
-    if not rig.geo:
-        print("  left out, since --geo names no folder of maps")
+    if not rig.geo.is_dir():
+        print("  left out; --geo must name a folder with nyc_taxi_zones.geojson and nyc_boroughs.geojson")
         return
     if not installed(modules=["numpy", "shapely"]):
         return

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -149,7 +150,12 @@ def board(alone: Node, path: str) -> None:
     """What `wardroom board` asks for."""
     for state in STATES:
         cards = alone.call("GET", f"/v1/tasks?room={path}&state={state}&order=newest&limit=100")["items"]
-        assert bool(cards) == (state == "done") and all(it["state"] == state for it in cards), state
+        assert (cards or state != "done") and all(it["state"] == state for it in cards), state
+
+
+def show_boards(alone: Node, when: str) -> None:
+    for whose, path in [("network", NETWORK), ("room", f"{NETWORK}/site/room-7")]:
+        show(f"  the {whose}'s board, {when}", median_ms(partial(board, alone, path), 30), unit="ms")
 
 
 def disk_mb(folder: str) -> float:
@@ -173,8 +179,12 @@ def history(rig: Rig) -> None:
                 show("  making the latest of them", figures["tasks_per_s"], unit="tasks/s")
                 show("  idle", idle_mb(alone), unit="MB")
                 show("  on disk", disk_mb(data), unit="MB")
-                for whose, path in [("network", NETWORK), ("room", f"{NETWORK}/site/room-7")]:
-                    show(f"  the {whose}'s board", median_ms(partial(board, alone, path), 30), unit="ms")
+                show_boards(alone, "idle")
+                with ThreadPoolExecutor(1) as pool:
+                    load = pool.submit(run_tasks, [alone.url], "--rate", 300, "--seconds", 5)
+                    time.sleep(1)
+                    show_boards(alone, "at 300 tasks/s")
+                    load.result()
             with node(Path(data)) as alone:
                 show("  from kill -9 to ready", alone.ready_s * 1000, unit="ms")
                 board(alone, NETWORK)

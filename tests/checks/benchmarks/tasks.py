@@ -43,9 +43,11 @@ def one_node(rig: Rig) -> None:
             theirs[clients].append(figures_of(sys.executable, peer, clients, rig.seconds, env=env))
     rate, median = show_ours(ours)
     if has_peer:
-        best = max(show(f"LangGraph, {count} at a time", *rates(it), unit="tasks/s") for count, it in theirs.items())
-        their_median = show("LangGraph, one at a time, median", *latencies(theirs[1]), unit="ms")
-        show("tasks/s, against LangGraph's better rate", rate / best, unit="x")
+        their_rate = show(f"LangGraph, {CLIENTS} clients", *rates(theirs[CLIENTS]), unit="tasks/s")
+        their_lone_rate = show("LangGraph, one client", *rates(theirs[1]), unit="tasks/s")
+        their_median = show("LangGraph, one client, median", *latencies(theirs[1]), unit="ms")
+        show("tasks/s, against LangGraph's", rate / their_rate, unit="x")
+        show("  against its rate with one client", rate / their_lone_rate, unit="x")
         show("median, against LangGraph's", median / their_median, unit="x")
 
 
@@ -74,7 +76,8 @@ def three_nodes(rig: Rig) -> None:
     for _ in range(rig.rounds):
         with voters() as members:
             for clients in (CLIENTS, 1):
-                urls = [it.address for it in members]
+                # So a lone client always has a follower, as it has two times in three behind a balancer.
+                urls = [it.address for it in sorted(members, key=lambda it: it.name == it.status()["leader"])]
                 ours[clients].append(run_tasks(urls, "--clients", clients, "--seconds", rig.seconds))
             if not members[0].call("POST", "/v1/cluster/verify")["equal"]:
                 raise SystemExit("the nodes' states differ")

@@ -159,7 +159,9 @@ impl Remote {
                     on_text(text);
                 }
             };
-            let failure = match timeout(limit, self.exchange(body, &mut reader, &mut pass_on, &mut taken_on)).await {
+            // Each wrapper would otherwise hold a copy of it, for every call that is waiting.
+            let exchange = Box::pin(self.exchange(body, &mut reader, &mut pass_on, &mut taken_on));
+            let failure = match timeout(limit, exchange).await {
                 Ok(Ok(())) => {
                     if !streamed && !reader.text().is_empty() {
                         on_text(reader.text());
@@ -199,13 +201,13 @@ impl Remote {
         on_text: &mut OnText<'_>,
         taken_on: &mut bool,
     ) -> Result<(), Failure> {
-        let response = unless_silent(self.settings.timeout, self.endpoint.post(body)).await;
+        let response = unless_silent(self.settings.timeout, Box::pin(self.endpoint.post(body))).await;
         // A server that stays silent is probably at work.
         *taken_on |=
             response.as_ref().map_or_else(|failure| failure.remedy == Remedy::Later, |it| it.status().is_success());
         let mut response = response?;
         if !response.status().is_success() {
-            return Err(self.read_error(response).await);
+            return Err(Box::pin(self.read_error(response)).await);
         }
         while !reader.is_closed() {
             let patience = self.settings.timeout.min(if reader.is_finished() { USAGE_WAIT } else { Duration::MAX });

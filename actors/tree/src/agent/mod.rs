@@ -26,10 +26,13 @@ mod worker;
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::OwnedSemaphorePermit;
 use wardroom_raft::ReplicaError;
 use wardroom_state::{Command, Event, Fence, Outcome, Refusal, Resource, RunId};
+use wardroom_telemetry::Span;
 use wardroom_telemetry::metrics::METRICS;
 
 pub(crate) use self::kit::Starting;
@@ -54,6 +57,14 @@ pub(crate) enum Job {
 
 impl Agent {
     async fn take_task(&self, id: RunId) -> Result<(), Stop> {
+        let Some((_trail, span, attempt)) = Box::pin(self.begin_task(id)).await? else { return Ok(()) };
+        let ended = span.run(attempt).await;
+        observed::conclude(span, &self.context.replica.view(), id, &ended);
+        ended
+    }
+
+    /// This is apart so that an agent, which may wait for hours, does not keep the room that its start took.
+    async fn begin_task(&self, id: RunId) -> Result<Option<(Trail, Span, BoxFuture<'_, Result<(), Stop>>)>, Stop> {
         let replica = &self.context.replica;
         let queued = replica.view().run(id)?.ok_or(Refusal::Missing("task"))?;
         let (trail, mut brief, queued_since) = (Trail::of_task(&queued), replica.view().brief(id)?, queued.updated);
@@ -63,21 +74,20 @@ impl Agent {
             (Fence { run: id, epoch: self.epoch, attempt: queued.fence.attempt + 1 }, queued)
         } else {
             let start = replica.write(Command::StartTask { id, epoch: self.epoch });
-            let Outcome::Begun(fence) = trail.run(start).await? else { return Ok(()) };
+            let Outcome::Begun(fence) = trail.run(start).await? else { return Ok(None) };
             brief = replica.view().brief(id)?;
             (fence, replica.view().run(id)?.ok_or(Refusal::Fenced)?)
         };
         METRICS.queue_time.observe(wardroom_raft::now().0.saturating_sub(queued_since.0) as f64 / 1000.0);
         let span = observed::attempt(&trail, id, &run, Some(&brief));
         span.set("wardroom.attempt", i64::from(fence.attempt));
-        let ended = if brief.flow.is_some() {
-            span.run(Box::pin(flow::run(self, run, brief, fence, !is_foreseen))).await
+        let attempt = if brief.flow.is_some() {
+            flow::run(self, run, brief, fence, !is_foreseen).boxed()
         } else {
             let history = run.turn.map(|turn| turn.history);
-            span.run(Box::pin(Worker::new(self, id, run.origin, brief, history, None, Some(fence)).run())).await
+            Box::new(Worker::new(self, id, run.origin, brief, history, None, Some(fence))).run().boxed()
         };
-        observed::conclude(span, &replica.view(), id, &ended);
-        ended
+        Ok(Some((trail, span, attempt)))
     }
 
     async fn take_turn(&self, ticket: &Ticket) -> Result<(), Stop> {
@@ -109,7 +119,7 @@ impl Agent {
         }
         let history = conversation()?.map_or(0, |conversation| conversation.messages);
         let brief = wardroom_state::Brief { goal: turn.message.clone(), ..Default::default() };
-        Worker::new(self, turn.run, turn.origin.clone(), brief, Some(history), Some(ticket), None).run().await
+        Box::new(Worker::new(self, turn.run, turn.origin.clone(), brief, Some(history), Some(ticket), None)).run().await
     }
 
     async fn work(&self, job: Job) -> Result<(), ReplicaError> {

@@ -27,7 +27,7 @@ impl Worker<'_> {
     ///
     /// It may instead do something that has to come first, and is then called again.
     pub(super) async fn think(&mut self, own: &Scene, result: Option<&str>) -> Result<(), Stop> {
-        let Some(scene) = &self.lineup.next(own) else { return self.await_rate().await };
+        let Some(scene) = &self.lineup.next(own) else { return Box::pin(self.await_rate()).await };
         let (context, settings, name) = (self.context, scene.model()?, scene.model_name());
         let failed = |error| TurnError::Model { name: name.to_owned(), error };
         if result.is_none() && !std::mem::replace(&mut self.has_named_provider, true) {
@@ -55,7 +55,7 @@ impl Worker<'_> {
             return self.try_later(1, None, TurnError::GaveUp("its tools could not be reached".into())).await;
         }
         if result.is_none() {
-            self.recall(scene).await?;
+            Box::pin(self.recall(scene)).await?;
         }
 
         let missing: Vec<_> = unreachable.iter().map(|(entry, _)| entry.as_str()).collect();

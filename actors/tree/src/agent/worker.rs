@@ -118,7 +118,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Works until the run is answered, parked or paused. On any other end it first lets go of the run.
-    pub(super) async fn run(mut self) -> Result<(), Stop> {
+    pub(super) async fn run(mut self: Box<Self>) -> Result<(), Stop> {
         let mut worked = self.catch_up(0).map_err(Stop::from);
         while worked.is_ok() && !self.released {
             worked = self.step().await;
@@ -160,6 +160,7 @@ impl<'a> Worker<'a> {
             max_steps: scene.agent.max_steps.unwrap_or(STEPS_DEFAULT),
             attended: self.history.is_some(),
         };
+        // The larger branches are boxed, so that an agent which waits for its model holds no room for them.
         match self.progress.next(&rules) {
             Next::Finish(result) => self.end(Ending::Done { result }).await,
             Next::Fail(reason) => self.end(Ending::failed(reason)).await,
@@ -172,11 +173,14 @@ impl<'a> Worker<'a> {
             Next::AskWorker => self.think(&scene, None).await,
             Next::AskReviewer(result) => {
                 let reviewer = scene.with_agent(reviewer.unwrap_or_default())?;
-                super::observed::review(&reviewer).run(self.think(&reviewer, Some(&result))).await
+                Box::pin(
+                    async move { super::observed::review(&reviewer).run(self.think(&reviewer, Some(&result))).await },
+                )
+                .await
             }
             Next::Calls => match self.progress.reviewer().map(|name| scene.with_agent(name)).transpose()? {
-                Some(reviewer) => self.make_calls(&reviewer).await,
-                None => self.make_calls(&scene).await,
+                Some(reviewer) => Box::pin(self.make_calls(&reviewer)).await,
+                None => Box::pin(self.make_calls(&scene)).await,
             },
         }
     }

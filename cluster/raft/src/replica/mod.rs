@@ -114,13 +114,16 @@ impl Replica {
     }
 
     /// Commits a command, once, and returns when it is durable and applied here.
-    pub async fn write(&self, command: Command) -> Result<Outcome, ReplicaError> {
-        let (span, name, _timer) = (Span::start("raft commit"), command.name(), METRICS.commit_time.start_timer());
-        span.set("wardroom.command", name);
-        let written = self.commit(command).await;
-        let verdict = vitals::verdict(&written);
-        METRICS.writes.with_label_values(&[name, verdict]).inc();
-        written.inspect_err(|error| span.fail(verdict, error))
+    pub fn write(&self, command: Command) -> impl Future<Output = Result<Outcome, ReplicaError>> {
+        // Boxed, since it is large, and its callers spend most of their lives waiting for other things.
+        Box::pin(async move {
+            let (span, name, _timer) = (Span::start("raft commit"), command.name(), METRICS.commit_time.start_timer());
+            span.set("wardroom.command", name);
+            let written = self.commit(command).await;
+            let verdict = vitals::verdict(&written);
+            METRICS.writes.with_label_values(&[name, verdict]).inc();
+            written.inspect_err(|error| span.fail(verdict, error))
+        })
     }
 
     async fn commit(&self, command: Command) -> Result<Outcome, ReplicaError> {

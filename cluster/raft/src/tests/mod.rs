@@ -163,6 +163,17 @@ fn entry(index: u64, proposal: &[u8]) -> Entry {
 }
 
 #[tokio::test]
+async fn every_snapshot_that_raft_could_purge_behind_has_left_memory() {
+    let [folder, image] = [(); 2].map(|()| TempDir::new().unwrap());
+    let (_log, mut machine) = stores(folder.path());
+    let proposal = wardroom_state::encode(&wardroom_state::Proposal { at: crate::now(), command: reserve(1) });
+    machine.apply(futures::stream::iter([Ok((entry(7, &proposal), None))])).await.unwrap();
+    machine.get_current_snapshot().await.unwrap().unwrap();
+    copy(folder.path(), image.path());
+    assert_eq!(stores(image.path()).1.applied_index(), 7);
+}
+
+#[tokio::test]
 async fn an_entry_that_cannot_be_read_stops_the_node_and_is_not_skipped() {
     let folder = TempDir::new().unwrap();
     let (mut log, mut machine) = stores(folder.path());

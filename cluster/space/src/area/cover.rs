@@ -18,15 +18,18 @@ pub(crate) enum Cover {
 
 impl Area {
     /// For each of `windows`, which all lie `within`, how one of the [`Area::pieces`] covers it.
+    ///
+    /// It adds the number of edges that it looked at to `edges`.
     pub(crate) fn piece_cover<const N: usize>(
         &self,
         piece: usize,
         within: Bounds,
         windows: &[Bounds; N],
+        edges: &mut usize,
     ) -> [Cover; N] {
         match self.form() {
             Form::Circle { centre, radius_m } => windows.map(|window| circle_cover(centre.coord(), *radius_m, window)),
-            Form::Polygons(shapes) => shape_cover(&shapes[piece], within, windows),
+            Form::Polygons(shapes) => shape_cover(&shapes[piece], within, windows, edges),
         }
     }
 }
@@ -41,18 +44,22 @@ fn circle_cover(centre: Coord, radius_m: f64, window: Bounds) -> Cover {
 }
 
 /// A window that no edge enters is all on the same side as its middle.
-fn shape_cover<const N: usize>(shape: &Shape, within: Bounds, windows: &[Bounds; N]) -> [Cover; N] {
+fn shape_cover<const N: usize>(shape: &Shape, within: Bounds, windows: &[Bounds; N], edges: &mut usize) -> [Cover; N] {
     let mut is_entered = [false; N];
     shape.edges_near(within, |edge| {
+        *edges += 1;
         let bounds = bounds_of(&edge);
         for (is_entered, window) in is_entered.iter_mut().zip(windows) {
             *is_entered = *is_entered || (bounds.intersects(window) && line_may_enter(edge, window));
         }
     });
-    std::array::from_fn(|at| match is_entered[at] {
-        true => Cover::Part,
-        false if shape.side(windows[at].center().into()) == Side::Outside => Cover::Nothing,
-        false => Cover::All,
+    std::array::from_fn(|at| {
+        if is_entered[at] {
+            return Cover::Part;
+        }
+        let middle = windows[at].center().into();
+        *edges += shape.edges_tested_at(middle) / N;
+        if shape.side(middle) == Side::Outside { Cover::Nothing } else { Cover::All }
     })
 }
 

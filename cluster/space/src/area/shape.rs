@@ -116,9 +116,17 @@ impl Shape {
         } else if self.points.len() <= SCAN_MAX {
             self.cast_ray(point, self.ring_edges().flatten())
         } else {
-            let bands = self.bands.get_or_init(|| Box::new(Bands::new(self)));
-            self.cast_ray(point, bands.edges_at(point.y))
+            self.cast_ray(point, self.bands().edges_at(point.y))
         }
+    }
+
+    /// How much work [`Shape::side`] has with a point.
+    pub(super) fn edges_tested_at(&self, point: Coord) -> usize {
+        if self.points.len() <= SCAN_MAX { self.points.len() } else { self.bands().edges_at(point.y).len() }
+    }
+
+    fn bands(&self) -> &Bands {
+        self.bands.get_or_init(|| Box::new(Bands::new(self)))
     }
 
     /// Counts the edges that lie due east of the point.
@@ -222,7 +230,7 @@ impl Bands {
         (((lat - self.south) * self.per_degree) as usize).min(self.starts.len() - 2)
     }
 
-    fn edges_at(&self, lat: f64) -> impl Iterator<Item = usize> {
+    fn edges_at(&self, lat: f64) -> impl ExactSizeIterator<Item = usize> {
         let band = self.band(lat);
         self.edges[self.starts[band] as usize..self.starts[band + 1] as usize].iter().map(|&edge| edge as usize)
     }

@@ -22,8 +22,10 @@ const TABLE_CUTS_MAX: u32 = 4;
 const MARGIN_DEGREES: f64 = 1e-10;
 /// A cell with more borders than this is crowded, and is cut from an allowance of its own.
 const BORDERS_FEW: usize = 6;
-/// A map with more vertices than this gets no more cuts for them, so that its index takes about a second at most.
+/// A map with more vertices than this gets no more cuts for them, so that its index stays small.
 const VERTICES_ALLOWED_FOR: usize = 150_000;
+/// Cutting also stops once this many edges have been looked at, and 16 for each vertex, as with a shape like a comb.
+const EDGES_MAX: usize = 4_000_000;
 /// An R-tree is quicker than a list that is longer than this.
 const LISTED_MAX: usize = 24;
 
@@ -105,16 +107,18 @@ impl Grid {
         let vertices: usize = pieces.iter().filter(|it| it.piece == 0).map(|it| it.area.vertices()).sum();
         // In borders of cells that are cut: for those with few, and for the crowded.
         let mut allowances = [512 + 2 * pieces.len() + vertices.min(VERTICES_ALLOWED_FOR), 12 * pieces.len()];
-        let mut known = HashMap::new();
+        let (mut known, mut edges) = (HashMap::new(), 0);
         let mut whole = self.keep((0..pieces.len()).map(|piece| Listed::new(piece, false)).collect(), &mut known);
         let mut pending = VecDeque::from([Pending { home: None, corner: [0; 2], cuts: 0 }]);
-        while let Some(Pending { home, corner, cuts }) = pending.pop_front() {
+        while let Some(Pending { home, corner, cuts }) = pending.pop_front()
+            && edges < EDGES_MAX + 16 * vertices
+        {
             let side = 1 << (BITS - 2 * cuts - 2);
             let corners = std::array::from_fn(|part| {
                 [corner[0] + side * (part as u32 % 4), corner[1] + side * (part as u32 / 4)]
             });
             let cell = home.map_or(whole, |(at, part)| self.parts[at][part]);
-            let lists = divide(self.list(cell), pieces, &corners.map(|corner| self.window(corner, side)));
+            let lists = divide(self.list(cell), pieces, &corners.map(|corner| self.window(corner, side)), &mut edges);
             let (at, mut parts) = (self.parts.len(), [cell; PARTS]);
             for (part, list) in lists.into_iter().enumerate() {
                 let borders = list.iter().filter(|it| !it.covers_all()).count();
@@ -179,13 +183,13 @@ impl Grid {
 }
 
 /// The lists of a cell's parts.
-fn divide(list: &[Listed], pieces: &[Piece], windows: &[Bounds; PARTS]) -> [List; PARTS] {
+fn divide(list: &[Listed], pieces: &[Piece], windows: &[Bounds; PARTS], edges: &mut usize) -> [List; PARTS] {
     let (within, mut lists) = (windows[0].merged(&windows[PARTS - 1]), <[List; PARTS]>::default());
     for listed in list {
         let Piece { area, piece, bounds, .. } = &pieces[listed.piece()];
         let covers = match listed.covers_all() {
             true => [Cover::All; PARTS],
-            false => area.piece_cover(*piece as usize, within, windows),
+            false => area.piece_cover(*piece as usize, within, windows, edges),
         };
         for ((list, cover), window) in lists.iter_mut().zip(covers).zip(windows) {
             if cover != Cover::Nothing && bounds.intersects(window) {

@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use rstar::AABB;
+use rstar::{AABB, Envelope};
 
 use super::atlas::Piece;
 use super::reason::{Closed, Rule};
@@ -156,7 +156,8 @@ impl Atlas {
     pub(super) fn each_covering<'a>(&'a self, point: Point, mut each: impl FnMut(&'a Piece)) {
         let mut try_piece = |at: usize, is_sure: bool| {
             let piece = &self.pieces[at];
-            if is_sure || piece.area.piece_covers(piece.piece as usize, point) {
+            let may_cover = || point.has_other_names() || piece.bounds.contains_point(&[point.lon(), point.lat()]);
+            if is_sure || (may_cover() && piece.area.piece_covers(piece.piece as usize, point)) {
                 each(piece);
             }
         };

@@ -302,7 +302,10 @@ impl Tx<'_> {
         let is_held = |run: &Run| match run.state {
             RunState::Running => run.fence.epoch == epoch,
             // Its agent failed before its first command, and the next would do the same at once.
-            RunState::Queued => run.card.as_ref().is_some_and(|card| !card.started && card.paused_until.is_none()),
+            RunState::Queued => {
+                run.card.as_ref().is_some_and(|card| !card.started && card.paused_until.is_none())
+                    && self.check_epoch(run.room, epoch).is_ok()
+            }
             _ => false,
         };
         let Some(mut run) = self.run(id)?.filter(is_held) else { return Ok(Outcome::Done) };

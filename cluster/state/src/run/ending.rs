@@ -121,7 +121,9 @@ impl Tx<'_> {
             let event = self.announce(&run, what)?;
             if let Some(card) = run.card.as_mut().filter(|_| is_news) {
                 let news = run.origin.owner.slot(Slot::of(run.id.network(), Table::News));
-                self.delete(news.clone().and(std::mem::replace(&mut card.news, event).to_be_bytes()));
+                if let earlier @ 1.. = std::mem::replace(&mut card.news, event) {
+                    self.delete(news.clone().and(earlier.to_be_bytes()));
+                }
                 self.put(news.and(event.to_be_bytes()), &run.id);
             }
         }

@@ -385,10 +385,7 @@ impl Tx<'_> {
     fn put_brief(&mut self, id: RunId, mut brief: Brief) -> Vec<RunId> {
         let depends_on = std::mem::take(&mut brief.depends_on);
         self.put(part(id, Part::Brief), &brief);
-        match depends_on.is_empty() {
-            true => self.delete(part(id, Part::Dependencies)),
-            false => self.put(part(id, Part::Dependencies), &depends_on),
-        }
+        self.put(part(id, Part::Dependencies), &depends_on);
         depends_on
     }
 }

@@ -182,6 +182,7 @@ fn a_task_whose_agents_all_fail_before_their_first_command_is_given_up() {
     let mut world = World::new();
     let id = world.task(&[]);
     for _ in 0..5 {
+        world.run(Command::Abandon { run: id, epoch: 0 }).unwrap();
         assert_eq!(world.state().queue(DESK).unwrap().count(), 1);
         world.run(Command::Abandon { run: id, epoch: 1 }).unwrap();
         assert_eq!(world.state().queue(DESK).unwrap().count(), 0);

@@ -19,6 +19,8 @@ pub(super) const STEPS: [&str; 3] = ["first", "second", "third"];
 const WAIT: Duration = Duration::from_secs(60);
 /// So that a cluster which refuses everything is not hammered.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// A client gives up after this many.
+const FAILURES_IN_A_ROW_MAX: u32 = 50;
 
 #[derive(Clone)]
 pub(super) struct Load {
@@ -70,26 +72,33 @@ impl Load {
             tally.latencies.into_iter().for_each(|(micros, count)| *all.latencies.entry(micros).or_default() += count);
             (all.failed, all.first_fault) = (all.failed + tally.failed, all.first_fault.or(tally.first_fault));
         }
-        Ok(Tally { lasted: began.elapsed(), ..all })
+        // The last task's share of the time counts too, though it may be done early in it.
+        let paced = load.rate.map(|rate| Duration::from_secs_f64((all.done() + all.failed) as f64 / f64::from(rate)));
+        Ok(Tally { lasted: began.elapsed().max(paced.unwrap_or_default()), ..all })
     }
 
     async fn keep_asking(self: Arc<Self>, node: usize, next: Arc<AtomicU64>, began: Instant) -> Tally {
-        let mut tally = Tally::default();
+        let (mut tally, mut failed_in_a_row) = (Tally::default(), 0);
         loop {
             let task = next.fetch_add(1, Ordering::Relaxed);
             let due = self.rate.map(|rate| began + Duration::from_secs_f64(task as f64 / f64::from(rate)));
             let is_late = |time| due.max(Some(Instant::now())) >= Some(began + time);
-            if task >= self.tasks || self.time.is_some_and(is_late) {
+            if task >= self.tasks || failed_in_a_row == FAILURES_IN_A_ROW_MAX || self.time.is_some_and(is_late) {
                 return tally;
             }
-            if let Some(due) = due {
+            let is_behind = due.is_some_and(|due| due < Instant::now());
+            if let Some(due) = due.filter(|_| !is_behind) {
                 tokio::time::sleep_until(due).await;
             }
-            let sent = Instant::now();
+            // At a set rate, a task that had to wait for a free client is that much later.
+            let sent = due.filter(|_| is_behind).unwrap_or_else(Instant::now);
             match self.ask(&self.nodes[node], task).await {
-                Ok(()) => tally.add(sent.elapsed()),
+                Ok(()) => {
+                    failed_in_a_row = 0;
+                    tally.add(sent.elapsed());
+                }
                 Err(error) => {
-                    tally.failed += 1;
+                    (tally.failed, failed_in_a_row) = (tally.failed + 1, failed_in_a_row + 1);
                     tally.first_fault.get_or_insert_with(|| format!("{error:#}"));
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 }

@@ -13,16 +13,18 @@ use anyhow::{Context, ensure};
 use clap::{Args, Subcommand, value_parser};
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::load::{Load, STEPS, Tally};
 use self::tool::Tool;
 use super::client::Client;
 use super::output::{Output, note, table, warn};
-use crate::host::local;
+use crate::host::{allow_many_files, local};
 
 /// No other network is ever written to or removed.
 const PREFIX: &str = "wardroom-bench";
 const COMMUNITY: &str = "site";
+const REMOVED_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -97,6 +99,7 @@ fn network_file(id: &str, rooms: u32, tool: &Url) -> Value {
 
 impl Bench {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
+        allow_many_files();
         if let Some(Part::Tool { listen, attached }) = self.part {
             return tool::serve(listen, attached).await;
         }
@@ -116,14 +119,18 @@ impl Bench {
         let (id, nodes) = (self.network.clone().unwrap_or(format!("{PREFIX}-{random}")), Arc::<[Client]>::from(nodes));
         let network = |method| nodes[0].request(method, &["networks", &id]);
         let applied = nodes[0].send(network(Method::PUT).json(&network_file(&id, self.rooms, &tool.url))).await;
-        applied.context("cannot make the benchmark's network, which takes the operator's key")?;
+        applied.context("cannot make the benchmark's network")?;
 
+        let mut terminated = signal(SignalKind::terminate())?;
+        let stopped = || Err(anyhow::anyhow!("stopped before the end"));
         let measured = tokio::select! {
-            measured = self.measure(&nodes, &id, &tool) => measured,
-            _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("stopped before the end")),
-        };
+                    measured = self.measure(&nodes, &id, &tool) => measured,
+                    _ = tokio::signal::ctrl_c() => stopped(),
+        _ = terminated.recv() => stopped(),
+                };
         if self.network.is_none()
-            && let Err(error) = nodes[0].send(network(Method::DELETE).query(&[("cancel", true)])).await
+            && let Err(error) =
+                nodes[0].send(network(Method::DELETE).query(&[("cancel", true)]).timeout(REMOVED_WITHIN)).await
         {
             warn(&format!("the network `{id}` is left behind: {error:#}"));
         }

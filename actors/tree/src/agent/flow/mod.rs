@@ -72,7 +72,9 @@ struct Runner<'a> {
 /// Works until the task ends or is parked. On any other end it first lets go of it.
 pub(super) async fn run(agent: &Agent, run: Run, brief: Brief, fence: Fence, has_started: bool) -> Result<(), Stop> {
     let (replica, flow) = (&agent.context.replica, brief.flow.as_ref().ok_or(Refusal::Missing("workflow"))?);
-    let workflow = replica.view().workflow(run.id.network(), flow.version)?.ok_or(Refusal::Missing("workflow"))?;
+    // A fault, and not a refusal, so that the room takes the task back and counts it.
+    let lost = || ReplicaError::Unavailable("the task's workflow is not in the state".into());
+    let workflow = replica.view().workflow(run.id.network(), flow.version)?.ok_or_else(lost)?;
     let scheduled_for = run.card.as_ref().and_then(|card| card.scheduled_for).map(crate::calendar::rfc3339);
     let task =
         json!({ "id": run.id.to_string(), "room": run.path, "user": run.owner.user(), "scheduled_for": scheduled_for });
