@@ -32,6 +32,8 @@ const META_MEMTABLE_BYTES: u64 = 1 << 20;
 const META: &str = "meta";
 /// The least that fjall allows. It bounds the work of recovery after a crash.
 const JOURNAL_BYTES: u64 = 64 << 20;
+/// One of fjall's workers can block for good on its own full queue. Of two, one spins while the other compacts.
+const WORKERS: usize = 3;
 
 const STATE_PREFIX: &str = "state-";
 const GENERATION: &str = "generation";
@@ -66,8 +68,8 @@ impl Disk {
         }
         // Each replays its journal, which takes a while after a crash.
         let (log_db, state_db) = std::thread::scope(|scope| {
-            let log_db = scope.spawn(|| database(&log_path, LOG_CACHE_BYTES, 1));
-            let state_db = database(&state_path, STATE_CACHE_BYTES, 2);
+            let log_db = scope.spawn(|| database(&log_path, LOG_CACHE_BYTES));
+            let state_db = database(&state_path, STATE_CACHE_BYTES);
             io::Result::Ok((log_db.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, state_db?))
         })?;
         // A new database's own folder is as much a part of it as what is inside.
@@ -200,9 +202,9 @@ impl Disk {
     }
 }
 
-fn database(path: &Path, cache_bytes: u64, threads: usize) -> io::Result<Database> {
+fn database(path: &Path, cache_bytes: u64) -> io::Result<Database> {
     let builder = Database::builder(path).cache_size(cache_bytes).max_journaling_size(JOURNAL_BYTES);
-    builder.worker_threads(threads).open().map_err(fault)
+    builder.worker_threads(WORKERS).open().map_err(fault)
 }
 
 fn keyspace(db: &Database, name: &str) -> io::Result<Keyspace> {

@@ -29,7 +29,7 @@ def build() -> Path:
 
 def figures_of(*command: object, env: dict[str, str] = CLIENT_ENV) -> Any:
     """Runs a program that checks its own results, and returns the JSON that it prints."""
-    done = subprocess.run([str(word) for word in command], env=env, capture_output=True, text=True)
+    done = subprocess.run([str(word) for word in command], check=False, env=env, capture_output=True, text=True)
     if done.returncode != 0:
         raise SystemExit(f"{command[0]} {command[1]} failed:\n{done.stdout}{done.stderr}")
     return json.loads(done.stdout)

@@ -58,7 +58,7 @@ def against_shapely(rig: Rig) -> None:
             hits = look_up(points, xy)
             rates.append(len(xy) / (time.perf_counter() - began))
         ours, rooms = drive(rig, network, xy.astype("<f8").tobytes())
-        expected = defaultdict(list)
+        expected: dict[int, list[str]] = defaultdict(list)
         for point, zone in zip(*(it.tolist() for it in hits), strict=True):
             expected[point] += [names[zone]] if names[zone] else []
         for point, room in enumerate(rooms):

@@ -1,4 +1,4 @@
-"""How time and memory grow: each job at a tenth of its size and at the whole, and one long steady load."""
+"""How time and memory grow: each job at a tenth of its size and at the whole."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from harness import Node, node
 
@@ -21,7 +21,11 @@ from benchmarks.rig import NETWORK, Rig, run_tasks, show
 from cluster import Model, serving, until
 
 ROOMS_EACH = 100
+AGENTS_EACH = 100
 ROOM_DEGREES = 0.001
+# A million tasks take 30 minutes.
+STEADY_RATE = 555
+PARTS = 10
 STATES = ["waiting", "running", "queued", "blocked", "done", "failed"]
 
 
@@ -96,14 +100,18 @@ def measure_rooms(rig: Rig, count: int) -> None:
             show("  idle", idle_mb(alone), unit="MB")
             show("  the most, while applying", alone.memory_mb("VmHWM"), unit="MB")
         with node(Path(data)) as alone:
-            show("  from kill -9 to the first route", alone.ready_s * 1000 + median_ms(lambda: route(alone), 1), unit="ms")
+            show(
+                "  from kill -9 to the first route",
+                alone.ready_s * 1000 + median_ms(lambda: route(alone), 1),
+                unit="ms",
+            )
             show("  idle after that", idle_mb(alone), unit="MB")
 
 
 class Stalling(Model):
     """It answers nobody until it is let go."""
 
-    callers: list[None] = []
+    callers: ClassVar[list[None]] = []
     let_go = threading.Event()
 
     def do_POST(self) -> None:
@@ -122,11 +130,17 @@ def measure_agents(count: int) -> None:
     Stalling.callers, Stalling.let_go = [], threading.Event()
     with serving(Stalling) as url, node(env={"WARDROOM_MAX_TASKS": str(count)}) as alone:
         model = {"provider": "openai", "base_url": url, "model": "any", "concurrency": 2 * count, "timeout": "10m"}
-        ids = [f"r{number}" for number in range(math.ceil(count / 10))]
+        ids = [f"r{number}" for number in range(math.ceil(count / AGENTS_EACH))]
         file = {"network": "busy", "context": "We close at eight.", "embeddings": "none", "models": {"default": model}}
-        alone.call("PUT", "/v1/networks/busy", file | {"communities": [{"id": "all", "rooms": [{"id": it} for it in ids]}]})
+        alone.call(
+            "PUT",
+            "/v1/networks/busy",
+            file | {"communities": [{"id": "all", "rooms": [{"id": it, "max_tasks": AGENTS_EACH} for it in ids]}]},
+        )
         before, began = alone.memory_mb(), time.perf_counter()
-        cards = [{"room": f"busy/all/{ids[it % len(ids)]}", "goal": f"Say when we close ({it})."} for it in range(count)]
+        cards = [
+            {"room": f"busy/all/{ids[it % len(ids)]}", "goal": f"Say when we close ({it})."} for it in range(count)
+        ]
         tasks = [alone.post("/v1/tasks", card)["id"] for card in cards]
         until("all are waiting", lambda: len(Stalling.callers) >= count)
         show("  making them, one by one", time.perf_counter() - began, unit="s")
@@ -169,40 +183,36 @@ def disk_mb(folder: str) -> float:
 
 
 def history(rig: Rig) -> None:
-    done = 0
-    with tempfile.TemporaryDirectory() as data:
-        for count in sizes(rig, 1_000_000):
-            print(f"  {count:,} finished tasks")
+    """At the full size this is the soak too. A load that stays the same shows a drift in what it costs."""
+    for count in sizes(rig, 1_000_000, PARTS):
+        print(f"  {count:,} tasks, at {STEADY_RATE} a second")
+        with tempfile.TemporaryDirectory() as data:
             with node(Path(data)) as alone:
-                figures = run_tasks([alone.url], "--tasks", count - done)
-                done += figures["tasks"]
-                show("  making the latest of them", figures["tasks_per_s"], unit="tasks/s")
+                soak(alone, count)
                 show("  idle", idle_mb(alone), unit="MB")
                 show("  on disk", disk_mb(data), unit="MB")
                 show_boards(alone, "idle")
                 with ThreadPoolExecutor(1) as pool:
-                    load = pool.submit(run_tasks, [alone.url], "--rate", 300, "--seconds", 5)
+                    load = pool.submit(run_tasks, [alone.url], "--rate", STEADY_RATE, "--seconds", 4)
                     time.sleep(1)
-                    show_boards(alone, "at 300 tasks/s")
+                    show_boards(alone, "under that load")
                     load.result()
+                show("  at full speed", run_tasks([alone.url], "--seconds", rig.seconds)["tasks_per_s"], unit="tasks/s")
             with node(Path(data)) as alone:
                 show("  from kill -9 to ready", alone.ready_s * 1000, unit="ms")
                 board(alone, NETWORK)
                 show("  idle after that", idle_mb(alone), unit="MB")
 
 
-def soak(rig: Rig) -> None:
-    """Half of what the node can do, for 30 minutes. A load that stays the same shows a drift in what it costs."""
-    seconds = max(1, round(180 * rig.size))
-    with node() as alone:
-        rate = round(run_tasks([alone.url], "--seconds", rig.seconds)["tasks_per_s"] / 2)
-        print("   minute   tasks/s   median ms   p99 ms   CPU ms a task   memory MB   open files")
-        for part in range(1, 11):
-            used = cpu_s(alone)
-            figures = run_tasks([alone.url], "--rate", rate, "--seconds", seconds)
-            cost, times = (cpu_s(alone) - used) * 1000 / figures["tasks"], figures["latency_ms"]
-            print(
-                f"  {part * seconds / 60:7.1f}{figures['tasks_per_s']:10.0f}{times['p50']:12.2f}{times['p99']:9.1f}"
-                f"{cost:16.3f}{alone.memory_mb():12.0f}{len(os.listdir(f'/proc/{alone.pid}/fd')):13}",
-                flush=True,
-            )
+def soak(alone: Node, count: int) -> None:
+    print("     minute   tasks/s   median ms   p99 ms   CPU ms a task   memory MB   open files")
+    began = time.monotonic()
+    for _ in range(PARTS):
+        used = cpu_s(alone)
+        figures = run_tasks([alone.url], "--rate", STEADY_RATE, "--tasks", count // PARTS)
+        cost, times = (cpu_s(alone) - used) * 1000 / figures["tasks"], figures["latency_ms"]
+        print(
+            f"{(time.monotonic() - began) / 60:11.1f}{figures['tasks_per_s']:10.0f}{times['p50']:12.2f}{times['p99']:9.1f}"
+            f"{cost:16.2f}{alone.memory_mb():12.0f}{len(os.listdir(f'/proc/{alone.pid}/fd')):13}",
+            flush=True,
+        )
