@@ -1,5 +1,6 @@
 //! Tools that reach outside the node, behind one trait.
 
+mod a2a;
 mod breaker;
 mod files;
 mod guard;

@@ -4,19 +4,20 @@ use std::error::Error;
 use std::iter;
 use std::time::{Duration, SystemTime};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
-use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{ClientBuilder, RequestBuilder, Response, StatusCode, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 use wardroom_space::{Effect, ToolSettings};
 
-use crate::ToolError;
 use crate::guard::{not_sent, timed_out, timeout, unknown};
 use crate::secret::Revealed;
 use crate::text::{decode, excerpt};
+use crate::{Call, ToolError};
 
 /// Everything that can mean something in an address.
 pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED_IN_ROOM: &AsciiSet = &RESERVED.remove(b'/');
 const CONNECT_TIMEOUT_MAX: Duration = Duration::from_secs(10);
 const FAILURE_BYTES_MAX: usize = 16 << 10;
 /// Callers add the wait to the clock, so an absurd one is cut to a day.
@@ -36,6 +37,25 @@ pub(crate) fn client(settings: &ToolSettings, effect: Effect) -> ClientBuilder {
         Effect::Once => client.pool_max_idle_per_host(0),
         Effect::Read | Effect::Idempotent => client,
     }
+}
+
+/// The tool's own headers, and those that say which call this is and for whom.
+pub(crate) fn headers(sent: &Revealed, call: &Call<'_>) -> Result<HeaderMap, ToolError> {
+    let mut headers = sent.headers()?;
+    for (name, value) in [
+        ("idempotency-key", Some(call.idempotency_key.to_owned())),
+        ("traceparent", Some(call.traceparent.to_owned())),
+        ("tracestate", call.tracestate.map(str::to_owned)),
+        ("wardroom-room", Some(utf8_percent_encode(call.room, RESERVED_IN_ROOM).to_string())),
+        ("wardroom-user", call.user.map(|user| utf8_percent_encode(user, RESERVED).to_string())),
+    ] {
+        match value.map(HeaderValue::try_from) {
+            Some(Ok(value)) => headers.insert(name, value),
+            Some(Err(_)) => return Err(ToolError::Failed(format!("the call's {name} cannot go in a header"))),
+            None => headers.remove(name),
+        };
+    }
+    Ok(headers)
 }
 
 pub(crate) async fn send(request: RequestBuilder, deadline: Instant) -> Result<Response, ToolError> {

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use wardroom_space::{ToolSettings, ToolSource};
 
 use crate::mcp::{Endpoint, Server};
-use crate::{Secrets, Tool, ToolError, Tools, files, http, web};
+use crate::{Secrets, Tool, ToolError, Tools, a2a, files, http, web};
 
-/// HTTP, MCP and stock tools.
+/// HTTP, MCP, A2A and stock tools.
 pub struct Toolbox {
     secrets: Arc<dyn Secrets>,
     entries: Mutex<HashMap<(u32, String), (ToolSettings, Entry)>>,
@@ -22,6 +22,7 @@ pub struct Toolbox {
 enum Entry {
     Fixed(Vec<Arc<dyn Tool>>),
     Mcp(Arc<Server>),
+    A2a(Arc<a2a::Entry>),
 }
 
 impl Toolbox {
@@ -54,6 +55,10 @@ impl Toolbox {
             }
             ToolSource::McpCommand { command, env } => mcp(Endpoint::command(command, env)?),
             ToolSource::McpUrl { url, headers } => mcp(Endpoint::url(url, headers, settings)?),
+            ToolSource::A2a { url, endpoint, headers } => {
+                let agent = a2a::Agent::new(url, endpoint.as_deref(), headers, settings, secrets())?;
+                Entry::A2a(Arc::new(a2a::Entry::new(name, settings, agent)))
+            }
             ToolSource::Web { allow } => Entry::Fixed(vec![web::tool(name, settings, allow)?]),
             ToolSource::Files { folder, write } => Entry::Fixed(files::tools(name, settings, folder, *write)?),
         })
@@ -66,6 +71,7 @@ impl Tools for Toolbox {
         match self.entry(network, name, settings) {
             Ok(Entry::Fixed(tools)) => Ok(tools),
             Ok(Entry::Mcp(server)) => server.tools().await,
+            Ok(Entry::A2a(entry)) => Ok(vec![entry.tool().await?]),
             Err(cause) => Err(ToolError::Failed(format!("the settings of the tool `{name}` cannot be used: {cause}"))),
         }
     }

@@ -83,6 +83,15 @@ pub enum ToolSource {
         /// Headers to add.
         headers: BTreeMap<String, Setting>,
     },
+    /// An outside agent that speaks A2A.
+    A2a {
+        /// The address of its card, or the one that its card is found under.
+        url: String,
+        /// Where its calls go, whatever its card says.
+        endpoint: Option<String>,
+        /// Headers to add.
+        headers: BTreeMap<String, Setting>,
+    },
     /// The stock tool that reads web pages.
     Web {
         /// The hosts that it may reach: `name`, `name:port` or `*.name`, in lower case.

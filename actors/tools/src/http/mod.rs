@@ -9,8 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use percent_encoding::{AsciiSet, utf8_percent_encode};
-use reqwest::header::HeaderValue;
 use reqwest::{Client, Method};
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -20,12 +18,10 @@ use wardroom_space::{Effect, Setting, ToolSettings};
 
 pub(crate) use self::address::Address;
 use crate::guard::{Action, Guarded};
-use crate::net::{self, Body, End, RESERVED};
+use crate::net::{self, Body, End};
 use crate::secret::Revealed;
 use crate::text::RESULT_BYTES_MAX;
 use crate::{Call, Secrets, Tool, ToolError};
-
-const RESERVED_IN_ROOM: &AsciiSet = &RESERVED.remove(b'/');
 
 struct Request {
     client: Client,
@@ -78,20 +74,7 @@ impl Action for Request {
     async fn run(&self, call: Call<'_>, deadline: Instant) -> Result<String, ToolError> {
         let url = self.url(call.arguments).map_err(ToolError::Failed)?;
         let sent = Revealed::new(&self.headers, &*self.secrets)?;
-        let mut headers = sent.headers()?;
-        for (name, value) in [
-            ("idempotency-key", Some(call.idempotency_key.to_owned())),
-            ("traceparent", Some(call.traceparent.to_owned())),
-            ("tracestate", call.tracestate.map(str::to_owned)),
-            ("wardroom-room", Some(utf8_percent_encode(call.room, RESERVED_IN_ROOM).to_string())),
-            ("wardroom-user", call.user.map(|user| utf8_percent_encode(user, RESERVED).to_string())),
-        ] {
-            match value.map(HeaderValue::try_from) {
-                Some(Ok(value)) => headers.insert(name, value),
-                Some(Err(_)) => return Err(ToolError::Failed(format!("the call's {name} cannot go in a header"))),
-                None => headers.remove(name),
-            };
-        }
+        let headers = net::headers(&sent, &call)?;
         let mut request = self.client.request(self.method.clone(), url).headers(headers);
         if self.has_body() {
             request = request.json(call.arguments);

@@ -50,7 +50,9 @@ async fn list(
     settings: &ToolSettings,
 ) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
     let network = scene.layout.id();
-    if !attended || !matches!(settings.source, ToolSource::McpCommand { .. } | ToolSource::McpUrl { .. }) {
+    let is_asked =
+        matches!(settings.source, ToolSource::McpCommand { .. } | ToolSource::McpUrl { .. } | ToolSource::A2a { .. });
+    if !attended || !is_asked {
         return context.tools.tools(network.0, entry, settings).await;
     }
     let (context, slot, settings) = (Arc::clone(context), (network, entry.to_owned()), settings.clone());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Keys, duration};
-use crate::file::{DEFAULT_METHOD, DEFAULT_RETRIES, DEFAULT_TIMEOUT_MS};
+use crate::file::{DEFAULT_METHOD, DEFAULT_RETRIES, default_timeout_ms};
 use crate::{Approval, Setting, ToolSettings, ToolSource, Webhook};
 
 pub(super) fn tool_keys(name: &str, tool: &ToolSettings) -> Keys {
@@ -17,7 +17,7 @@ pub(super) fn tool_keys(name: &str, tool: &ToolSettings) -> Keys {
         .unless("capability", &*tool.capability, name)
         .with("effect", json!(tool.effect))
         .with("approval", tool.approval.as_ref().map(approval_value))
-        .unless("timeout", duration(tool.timeout_ms), duration(DEFAULT_TIMEOUT_MS))
+        .unless("timeout", duration(tool.timeout_ms), duration(default_timeout_ms(&tool.source)))
         .unless("retries", tool.retries, DEFAULT_RETRIES)
 }
 
@@ -39,6 +39,9 @@ fn source_keys(source: &ToolSource) -> (&'static str, Keys) {
             ("mcp", keys.with("command", command.clone()).with("env", settings(env)))
         }
         ToolSource::McpUrl { url, headers } => ("mcp", keys.with("url", &**url).with("headers", settings(headers))),
+        ToolSource::A2a { url, endpoint, headers } => {
+            ("a2a", keys.with("url", &**url).with("endpoint", endpoint.as_deref()).with("headers", settings(headers)))
+        }
         ToolSource::Web { allow } => ("web", keys.with("allow", allow.clone())),
         ToolSource::Files { folder, write } => ("files", keys.with("folder", &**folder).with("write", *write)),
     }

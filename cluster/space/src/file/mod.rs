@@ -41,7 +41,7 @@ use self::fields::Field;
 pub(crate) use self::models::default_models;
 pub use self::problems::FileErrors;
 use self::problems::{Line, Problem, Problems};
-pub(crate) use self::tools::{DEFAULT_METHOD, DEFAULT_RETRIES, DEFAULT_TIMEOUT_MS};
+pub(crate) use self::tools::{DEFAULT_METHOD, DEFAULT_RETRIES, default_timeout_ms};
 pub(crate) use self::workflows::{DEFAULT_AT_ONCE, DEFAULT_LIMIT};
 use crate::{Area, Documents, Listed, Network, Outside};
 

@@ -12,7 +12,6 @@ use super::values::{read_expiry_ms, read_object_schema, read_secret_name, read_t
 use crate::{Approval, BUILT_IN_TOOLS, Effect, TemplatePart, ToolSettings, ToolSource, Webhook, template_parts};
 
 pub(crate) const DEFAULT_METHOD: &str = "POST";
-pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 pub(crate) const DEFAULT_RETRIES: u32 = 4;
 pub(super) const RETRIES_MAX: u32 = 30;
 /// The longest tool name that model servers accept.
@@ -38,8 +37,13 @@ const EVENTS: [&str; 12] = [
 ];
 
 type ReadSource = fn(&mut Keys) -> Option<ToolSource>;
-const SOURCES: [(&str, ReadSource); 4] =
-    [("http", read_http), ("mcp", read_mcp), ("web", read_web), ("files", read_files)];
+const SOURCES: [(&str, ReadSource); 5] =
+    [("http", read_http), ("mcp", read_mcp), ("a2a", read_a2a), ("web", read_web), ("files", read_files)];
+
+/// An agent takes longer over a task than a server over a request.
+pub(crate) fn default_timeout_ms(source: &ToolSource) -> u64 {
+    if matches!(source, ToolSource::A2a { .. }) { 300_000 } else { 30_000 }
+}
 
 pub(super) fn read_tools(field: &Field) -> Option<BTreeMap<String, ToolSettings>> {
     read_named(field, read_tool)
@@ -63,11 +67,12 @@ fn read_tool(field: &Field) -> Option<ToolSettings> {
     let capability = keys.read("capability", Field::word).unwrap_or_else(|| field.key.into());
     let effect = keys.read("effect", |it| it.choice(&EFFECTS));
     let approval = keys.read("approval", read_approval);
-    let timeout_ms = keys.read("timeout", read_timeout_ms).unwrap_or(DEFAULT_TIMEOUT_MS);
+    let timeout_ms = keys.read("timeout", read_timeout_ms);
     let retries = keys.read("retries", |it| it.whole_number_in(0..=RETRIES_MAX)).unwrap_or(DEFAULT_RETRIES);
     keys.finish();
-    let tool =
-        ToolSettings { source: source?, description, parameters, capability, effect, approval, timeout_ms, retries };
+    let source = source?;
+    let timeout_ms = timeout_ms.unwrap_or(default_timeout_ms(&source));
+    let tool = ToolSettings { source, description, parameters, capability, effect, approval, timeout_ms, retries };
     check_template_names(field, &tool);
     Some(tool)
 }
@@ -87,7 +92,7 @@ fn fault_in_name(name: &str) -> Option<String> {
 fn read_source(tool: &Field, keys: &mut Keys) -> Option<ToolSource> {
     let stated: Vec<_> = SOURCES.iter().filter_map(|&(key, read)| Some((keys.take(key)?, read))).collect();
     let [(field, read)] = &stated[..] else {
-        return tool.refuse("needs exactly one of `http`, `mcp`, `web` and `files`, to say what runs it");
+        return tool.refuse("needs exactly one of `http`, `mcp`, `a2a`, `web` and `files`, to say what runs it");
     };
     let mut keys = field.keys()?;
     let source = read(&mut keys);
@@ -119,6 +124,12 @@ fn read_mcp(keys: &mut Keys) -> Option<ToolSource> {
             None
         }
     }
+}
+
+fn read_a2a(keys: &mut Keys) -> Option<ToolSource> {
+    let url = keys.require("url", "it is the agent's address, or that of its card").and_then(|url| read_url(&url));
+    let (endpoint, headers) = (keys.read("endpoint", read_url), keys.read("headers", read_headers).unwrap_or_default());
+    Some(ToolSource::A2a { url: url?, endpoint, headers })
 }
 
 fn read_command(field: &Field) -> Option<Vec<String>> {

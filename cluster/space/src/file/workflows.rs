@@ -160,7 +160,8 @@ impl<'a> Templates<'_, 'a> {
             };
             return field.refuse(format_args!("is {}, which is not under `tools`; {hint}", quote(&tool)));
         };
-        let is_one_tool = matches!(settings.source, ToolSource::Http { .. } | ToolSource::Web { .. });
+        let is_one_tool =
+            matches!(settings.source, ToolSource::Http { .. } | ToolSource::A2a { .. } | ToolSource::Web { .. });
         if is_one_tool != (*entry == tool) {
             let name = if is_one_tool { entry.clone() } else { format!("{entry}__NAME") };
             return field.refuse(format_args!("is {}, and a tool of that entry is named {name}", quote(&tool)));

@@ -56,7 +56,9 @@ fn servers(network: &Network) -> Vec<Server<'_>> {
 /// Those of its tools and webhooks.
 fn secrets(network: &Network) -> BTreeSet<&str> {
     let settings = network.tools.values().filter_map(|tool| match &tool.source {
-        ToolSource::Http { headers, .. } | ToolSource::McpUrl { headers, .. } => Some(headers),
+        ToolSource::Http { headers, .. } | ToolSource::McpUrl { headers, .. } | ToolSource::A2a { headers, .. } => {
+            Some(headers)
+        }
         ToolSource::McpCommand { env, .. } => Some(env),
         ToolSource::Web { .. } | ToolSource::Files { .. } => None,
     });
