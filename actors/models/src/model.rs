@@ -53,6 +53,11 @@ pub struct Request {
     pub max_tokens: u32,
     /// The sampling temperature; the model's own if absent.
     pub temperature: Option<f64>,
+    /// What a client asked for, and so is never left out: any of `temperature`, `top_p`, `frequency_penalty`,
+    /// `presence_penalty`, `seed` and `stop`, as OpenAI has them. The caller checks that the provider has each.
+    pub sampling: Map<String, Value>,
+    /// Whether the reply must call a tool. The caller checks that it does.
+    pub must_call: bool,
     /// Whether someone is reading the reply as it is made.
     pub stream: bool,
 }

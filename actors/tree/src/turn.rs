@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use wardroom_models::ModelError;
 use wardroom_raft::{ReplicaError, View};
-use wardroom_state::{Answerer, CallOutcome, Ending, Once, Refusal, RunId, RunState, Sources, StoreError, Turn, Usage};
+use wardroom_state::{
+    Answerer, Call, CallOutcome, Ending, Once, Refusal, Reply, RunId, RunState, Sources, Step, StoreError, Turn, Usage,
+};
 
 /// A message for an agent to answer.
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,6 +48,9 @@ pub enum TurnEvent {
 pub struct Answer {
     /// The whole reply.
     pub text: String,
+    /// The calls that are left to the client, each under its key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
     /// Whether it was cut short.
     pub truncated: bool,
     /// The tasks that the turn made or became.
@@ -71,11 +76,13 @@ impl Answer {
             run.turn.clone().filter(|_| run.card.is_some() || run.state == RunState::Done).ok_or(Refusal::Fenced)?;
         let (conversation, position) = run.conversation.zip(turn.reply).ok_or(Refusal::Fenced)?;
         let text = view.message(conversation, position)?.ok_or(Refusal::Missing("message"))?.content;
+        let (text, calls) = if turn.hands_back { handed_back(view, id)? } else { (text, Vec::new()) };
         let conversation = view.conversation(conversation)?.ok_or(Refusal::Missing("conversation"))?;
         let (answerer, moved_to) =
             (conversation.answerer, (conversation.room != run.room).then_some(conversation.path));
         Ok(Self {
             text,
+            calls,
             answerer,
             moved_to,
             truncated: turn.truncated,
@@ -84,6 +91,21 @@ impl Answer {
             usage: run.usage,
         })
     }
+}
+
+/// The words of a turn's last reply, and those of its calls that are the client's.
+fn handed_back(view: &View, id: RunId) -> Result<(String, Vec<Call>), StoreError> {
+    let (mut last, mut calls) = (Reply::default(), Vec::new());
+    for entry in view.journal(id, 0) {
+        match entry?.step {
+            Step::Reply(reply) => last = reply,
+            Step::Result { call, outcome: CallOutcome::HandedBack, .. } => {
+                calls.extend(last.calls.get(call.1 as usize).map(|it| Call { id: call.key(id), ..it.clone() }));
+            }
+            _ => {}
+        }
+    }
+    Ok((last.text, calls))
 }
 
 /// Why a turn got no reply.
@@ -113,6 +135,9 @@ pub enum TurnError {
         /// The model's `context_tokens`.
         window: u32,
     },
+    /// The client asked for a way of sampling that the model does not have.
+    #[error("this room's model cannot honour `{0}` with that value; leave it out")]
+    Unsupported(String),
     /// The model gave no usable reply.
     #[error("the model `{name}` failed: {error}")]
     Model {

@@ -1,9 +1,10 @@
 //! Limits on tokens, and what tokens cost.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most tokens that may be spent in a period.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
     /// Prompts and replies together.
@@ -14,7 +15,7 @@ pub struct Budget {
 }
 
 /// A budget's period. Hours, days and months are those of the calendar.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Per {
     /// On the hour.

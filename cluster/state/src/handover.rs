@@ -3,6 +3,7 @@
 //! A turn that is under way finishes where it began, and its reply joins the conversation wherever that then is. One that
 //! has not begun is refused, and its gateway takes it to the new room or to the staff.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_space::{DEFAULT_AGENT, Point};
 
@@ -12,7 +13,7 @@ use crate::{Conversation, ConversationId, Happening, KeyId, Message, Once, Outco
 use crate::{RunId, RunState, Speaker, State, StoreError};
 
 /// Who answers in a conversation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answerer {
     /// The room's agent.

@@ -3,6 +3,7 @@
 //! Only a hash of the secret is stored. A key lists the keys above it and is valid only while they all are, so one
 //! write revokes a whole family.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_space::Budget;
 
@@ -14,7 +15,7 @@ use crate::{KeyId, NetworkId, Once, Order, Outcome, PlaceNumber, Read, Refusal, 
 const MAKERS_MAX: usize = 8;
 
 /// What kind of thing a key may do. Each role includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Routes and chats, and sees only its own conversations.
@@ -150,7 +151,7 @@ pub struct Key {
 }
 
 /// The most requests in a period.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RequestRate {
     /// How many.
@@ -160,7 +161,7 @@ pub struct RequestRate {
 }
 
 /// A rate's period.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the names say all")]
 pub enum Period {
@@ -170,7 +171,7 @@ pub enum Period {
 }
 
 /// Whether a key works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyStatus {
     /// It does.

@@ -1,5 +1,6 @@
 //! Tokens spent and what they cost, by day, room, agent and model.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::machine::{Fault, Tx};
@@ -7,7 +8,7 @@ use crate::table::{Slot, Table};
 use crate::{NetworkId, Read, RoomId, Run, State, StoreError, decode};
 
 /// Tokens spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     /// Tokens in prompts.
     pub input_tokens: u64,

@@ -110,11 +110,15 @@ impl Client {
 
     /// Asks `healthz` or `readyz`.
     pub(super) async fn probe(&self, name: &str) -> anyhow::Result<Value> {
+        self.json(self.http.get(self.url_of(name, &[])).timeout(PROBE_WITHIN)).await
+    }
+
+    fn url_of(&self, first: &str, rest: &[&str]) -> Url {
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().push(name);
+            path.pop_if_empty().push(first).extend(rest);
         }
-        self.json(self.http.get(url).timeout(PROBE_WITHIN)).await
+        url
     }
 
     /// Whether what answers at its address is a node.
@@ -126,24 +130,34 @@ impl Client {
 
     /// A request to `/v1/` and then `segments`.
     pub(super) fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
-        let mut url = self.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().push("v1").extend(segments);
-        }
-        self.http.request(method, url).bearer_auth(&self.key)
+        self.http.request(method, self.url_of("v1", segments)).bearer_auth(&self.key)
+    }
+
+    /// A request to `/mcp`.
+    pub(super) fn mcp(&self) -> RequestBuilder {
+        self.http.post(self.url_of("mcp", &[])).bearer_auth(&self.key)
     }
 
     /// Sends a request, and turns a refusal into an error that gives its detail.
     pub(super) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let response = request.send().await.map_err(|error| {
+        self.accept(self.reach(request).await?).await
+    }
+
+    /// The first half of that: whatever the node answers.
+    pub(super) async fn reach(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        request.send().await.map_err(|error| {
             let (is_connect, cause) = (error.is_connect(), anyhow::Error::from(error).root_cause().to_string());
             let advice = match is_connect {
                 true if cause.contains("UnknownIssuer") => "; name its authority in SSL_CERT_FILE",
                 true if !cause.contains("certificate") => "; is it running? `wardroom up` starts one",
                 _ => "",
             };
-            Lost(format!("cannot reach the node at {}: {cause}{advice}", self.url))
-        })?;
+            Lost(format!("cannot reach the node at {}: {cause}{advice}", self.url)).into()
+        })
+    }
+
+    /// The second half.
+    pub(super) async fn accept(&self, response: Response) -> anyhow::Result<Response> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);

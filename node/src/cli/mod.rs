@@ -16,6 +16,7 @@ mod eval;
 mod events;
 mod key;
 mod knowledge;
+mod mcp;
 mod memory;
 mod network;
 mod output;
@@ -98,6 +99,8 @@ enum Command {
     /// Add, list, search and remove what rooms know
     #[command(subcommand)]
     Knowledge(knowledge::Knowledge),
+    /// Serve MCP on standard input and output, for a desktop client
+    Mcp(mcp::Mcp),
     /// Make, list and revoke API keys
     #[command(subcommand)]
     Key(key::Key),
@@ -161,6 +164,7 @@ impl Cli {
             Command::Usage(usage) => usage.run(out).await,
             Command::Events(events) => events.run(out).await,
             Command::Knowledge(knowledge) => knowledge.run(out).await,
+            Command::Mcp(mcp) => mcp.run().await,
             Command::Key(key) => key.run(out).await,
             Command::Cluster(cluster) => cluster.run(out).await,
             Command::Trace(trace) => trace.run(out).await,

@@ -2,17 +2,18 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::sse::Event;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, NoContent, Response};
 use futures::{Stream, StreamExt, stream};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::extract::{Body, NoParams, Params, Segment};
 use super::reply::{event_stream, problem_json};
 use super::{Node, Reply};
 use crate::service::{Caller, Chat, ChatEvent, ChatRequest, ConversationInfo, MessageInfo, Page, Problem};
-use crate::service::{ModeRequest, ReplyRequest, TransferRequest};
+use crate::service::{Location, ModeRequest, ReplyRequest, TransferRequest};
 
 /// A client that leaves drops this future, or the stream that it returned, and that stops the turn.
 pub(super) async fn chat(
@@ -27,6 +28,43 @@ pub(super) async fn chat(
         true => event_stream(events(chat)),
         false => Json(chat.reply().await?).into_response(),
     })
+}
+
+/// One question, in the form that programs written for `/api/agent/run` send.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AgentQuery {
+    query: String,
+    /// Absent or empty starts a conversation.
+    conversation_id: Option<String>,
+    room: Option<String>,
+    location: Option<Location>,
+    network: Option<String>,
+    user: Option<String>,
+    agent: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct AgentAnswer {
+    /// None while the staff answer.
+    answer: Option<String>,
+    conversation_id: Option<String>,
+}
+
+pub(super) async fn run_agent(
+    State(service): Node,
+    caller: Caller,
+    _: NoParams,
+    body: Body<AgentQuery>,
+) -> Reply<AgentAnswer> {
+    let (once, AgentQuery { query: message, conversation_id, room, location, network, user, agent }) =
+        (body.once(&caller), body.value);
+    if message.trim().is_empty() {
+        return Err(Problem::invalid("`query` is empty"));
+    }
+    let request = ChatRequest { message, conversation_id, room, location, network, user, agent, ..Default::default() };
+    let reply = service.chat(caller, request, once).await?.reply().await?;
+    Ok(Json(AgentAnswer { answer: reply.reply, conversation_id: reply.routed.conversation_id }))
 }
 
 fn events(chat: Chat) -> impl Stream<Item = Result<Event, axum::Error>> {
@@ -77,8 +115,8 @@ pub(super) async fn delete(
     caller: Caller,
     Segment(id): Segment,
     params: Params,
-) -> Result<StatusCode, Problem> {
-    service.delete_conversation(&params.acting(caller)?, &id).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent, Problem> {
+    service.delete_conversation(&params.acting(caller)?, &id).await.map(|()| NoContent)
 }
 
 pub(super) async fn transfer(

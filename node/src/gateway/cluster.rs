@@ -5,12 +5,11 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
-use serde_json::Value;
+use axum::response::{IntoResponse, Response};
 
 use super::extract::{NoParams, Segment};
 use super::{Node, Reply};
-use crate::service::{Caller, ClusterInfo, Problem};
+use crate::service::{Caller, ClusterInfo, ComparisonInfo, Problem};
 
 pub(super) async fn status(State(service): Node, caller: Caller, _: NoParams) -> Reply<ClusterInfo> {
     service.cluster(&caller).await.map(Json)
@@ -39,15 +38,15 @@ pub(super) async fn remove(
     caller: Caller,
     Segment(name): Segment,
     _: NoParams,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let cluster = service.remove_node(&caller, &name).await?;
-    Ok((if cluster.has(&name) { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(cluster)))
+    Ok((if cluster.has(&name) { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(cluster)).into_response())
 }
 
-pub(super) async fn verify(State(service): Node, caller: Caller, _: NoParams) -> Reply<Value> {
+pub(super) async fn verify(State(service): Node, caller: Caller, _: NoParams) -> Reply<ComparisonInfo> {
     service.verify(&caller).await.map(Json)
 }
 
-pub(super) async fn backup(State(service): Node, caller: Caller, _: NoParams) -> Result<impl IntoResponse, Problem> {
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(service.backup(&caller)?)))
+pub(super) async fn backup(State(service): Node, caller: Caller, _: NoParams) -> Result<Response, Problem> {
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(service.backup(&caller)?)).into_response())
 }

@@ -18,6 +18,6 @@ pub(super) fn layer(origins: Vec<HeaderValue>) -> CorsLayer {
         .allow_origin(origins)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([ETAG, RETRY_AFTER, TRACE_ID])
+        .expose_headers([ETAG, RETRY_AFTER, TRACE_ID, super::openai::SHOULD_RETRY])
         .max_age(REMEMBERED_FOR)
 }

@@ -7,12 +7,11 @@ use axum::http::header::ACCEPT;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
-use serde_json::Value;
 
 use super::extract::{Params, Segment};
 use super::reply::{event_stream, problem_json};
 use super::{Node, Reply};
-use crate::service::{Caller, EventFilter, Page, Paging, Problem};
+use crate::service::{Caller, EventFilter, Page, Paging, Problem, WebhookInfo};
 
 pub(super) async fn events(
     State(service): Node,
@@ -30,14 +29,9 @@ pub(super) async fn events(
     if !header(ACCEPT.as_str()).is_some_and(|accept| accept.contains("text/event-stream")) {
         return Ok(Json(service.events(&caller, &filter, &paging).await?).into_response());
     }
-    Ok(event_stream(service.follow_events(caller, filter, &paging).await?.map(|event| {
-        match event {
-            Ok(event) => Event::default()
-                .id(event["id"].to_string())
-                .event(event["type"].as_str().unwrap_or_default())
-                .json_data(&event),
-            Err(problem) => Event::default().event("error").json_data(problem_json(&problem)),
-        }
+    Ok(event_stream(service.follow_events(caller, filter, &paging).await?.map(|event| match event {
+        Ok(event) => Event::default().id(event.id.to_string()).event(event.r#type).json_data(&event),
+        Err(problem) => Event::default().event("error").json_data(problem_json(&problem)),
     })))
 }
 
@@ -46,7 +40,7 @@ pub(super) async fn webhooks(
     caller: Caller,
     Segment(network): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<WebhookInfo>> {
     let paging = params.paging()?;
     params.finish()?;
     service.webhooks(&caller, &network, &paging).await.map(Json)

@@ -15,16 +15,16 @@ use serde_json::Value;
 use wardroom_state::Once;
 
 use super::admission::{JSON_BODIES, Pool, Share};
-use crate::service::{Caller, Paging, Problem, Service};
+use crate::service::{Caller, Location, Paging, Problem, Service};
 
-const JSON_BYTES_MAX: usize = 1 << 20;
+pub(super) const JSON_BYTES_MAX: usize = 1 << 20;
 /// How much more of an oversized body is read and thrown away, so that its sender gets to see the refusal.
 const DRAIN_BYTES_MAX: usize = 32 << 20;
 const BODY_SILENCE_MAX: Duration = Duration::from_secs(30);
-const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
+pub(super) const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
 const IDEMPOTENCY_KEY_BYTES_MAX: usize = 512;
 
-fn malformed(detail: impl std::fmt::Display) -> Problem {
+pub(super) fn malformed(detail: impl std::fmt::Display) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "malformed_request", detail)
 }
 
@@ -165,6 +165,15 @@ pub(super) async fn drain(body: axum::body::Body) {
     drop(read_body(body, 0, &JSON_BODIES).await);
 }
 
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
+    match headers.get("idempotency-key").map(|key| key.as_bytes()) {
+        Some(key) if !(1..=IDEMPOTENCY_KEY_BYTES_MAX).contains(&key.len()) => {
+            Err(malformed(format!("Idempotency-Key must be 1 to {IDEMPOTENCY_KEY_BYTES_MAX} bytes")))
+        }
+        key => Ok(key),
+    }
+}
+
 /// A JSON body, or none for an empty object, with the request's idempotency key.
 pub(super) struct Body<T> {
     pub(super) value: T,
@@ -192,22 +201,35 @@ impl<T: DeserializeOwned> Body<T> {
         let (parts, body) = request.into_parts();
         let (bytes, _share) = read_body(body, limit, pool).await?;
         let bytes = if bytes.is_empty() { b"{}" } else { bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes) };
-        let mut json: Value =
+        let json: Value =
             serde_json::from_slice(bytes).map_err(|error| malformed(format!("the body is not JSON: {error}")))?;
         if !json.is_object() {
             return Err(Problem::invalid("the body must be a JSON object"));
         }
-        let repeat = match parts.headers.get("idempotency-key").map(|key| key.as_bytes()) {
-            None => None,
-            Some(key) if (1..=IDEMPOTENCY_KEY_BYTES_MAX).contains(&key.len()) => {
-                json.sort_all_objects();
-                Some((parts.uri.path().to_owned(), key.to_vec(), json.to_string()))
-            }
-            Some(_) => {
-                return Err(malformed(format!("Idempotency-Key must be 1 to {IDEMPOTENCY_KEY_BYTES_MAX} bytes")));
-            }
-        };
-        let value = serde_path_to_error::deserialize(json).map_err(Problem::invalid)?;
-        Ok(Self { value, repeat, _share })
+        let repeat = idempotency_key(&parts.headers)?.map(|key| {
+            let mut sorted = json.clone();
+            sorted.sort_all_objects();
+            (parts.uri.path().to_owned(), key.to_vec(), sorted.to_string())
+        });
+        Ok(Self { value: typed(json)?, repeat, _share })
     }
+}
+
+/// Reads JSON as a type, or says where it does not fit.
+pub(super) fn typed<T: DeserializeOwned>(json: Value) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(json).map_err(|error| match error.path().iter().len() {
+        0 => Problem::invalid(error),
+        _ => Problem::invalid(&error).in_field(&error.path().to_string()),
+    })
+}
+
+/// The place in a `Wardroom-Location` header, for clients that cannot add to a body.
+pub(super) fn located(headers: &HeaderMap) -> Result<Option<Location>, Problem> {
+    let read = |text: &str| {
+        let (lon, lat) = text.split_once(',')?;
+        Some(Location { lon: lon.trim().parse().ok()?, lat: lat.trim().parse().ok()? })
+    };
+    let wrong = || Problem::invalid("`Wardroom-Location` must be LON,LAT in degrees, as in -74.01,40.71");
+    let value = headers.get("wardroom-location").filter(|value| !value.is_empty());
+    value.map(|value| value.to_str().ok().and_then(read).ok_or_else(wrong)).transpose()
 }

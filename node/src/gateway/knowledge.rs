@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::response::NoContent;
 
 use super::admission::FILES;
 use super::extract::{Body, NoParams, Params, Segment, drain};
@@ -44,8 +44,8 @@ pub(super) async fn remove(
     caller: Caller,
     Segment(id): Segment,
     _: NoParams,
-) -> Result<StatusCode, Problem> {
-    service.remove_document(&caller, &id).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent, Problem> {
+    service.remove_document(&caller, &id).await.map(|()| NoContent)
 }
 
 pub(super) async fn search(State(service): Node, caller: Caller, mut params: Params) -> Reply<SearchReply> {
@@ -71,8 +71,8 @@ pub(super) async fn forget(
     caller: Caller,
     Segment(id): Segment,
     params: Params,
-) -> Result<StatusCode, Problem> {
-    service.forget(&params.acting(caller)?, &id).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent, Problem> {
+    service.forget(&params.acting(caller)?, &id).await.map(|()| NoContent)
 }
 
 pub(super) async fn erase(
@@ -80,6 +80,6 @@ pub(super) async fn erase(
     caller: Caller,
     Segment((network, person)): Segment<(String, String)>,
     _: NoParams,
-) -> Result<StatusCode, Problem> {
-    service.erase_person(&caller, &network, &person).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent, Problem> {
+    service.erase_person(&caller, &network, &person).await.map(|()| NoContent)
 }

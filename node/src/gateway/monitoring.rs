@@ -4,24 +4,33 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
-use serde_json::{Value, json};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::extract::{NoParams, Segment, bearer};
 use super::{Node, Reply};
 use crate::service::{Checkup, Problem, TraceInfo};
 
-pub(super) async fn live() -> Json<Value> {
-    Json(json!({ "status": "ok", "service": "wardroom" }))
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Health {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<&'static str>,
 }
 
-pub(super) async fn ready(State(service): Node) -> Reply<Value> {
+pub(super) async fn live() -> Json<Health> {
+    Json(Health { status: "ok", service: Some("wardroom") })
+}
+
+pub(super) async fn ready(State(service): Node) -> Reply<Health> {
     service.check_ready().await?;
-    Ok(Json(json!({ "status": "ready" })))
+    Ok(Json(Health { status: "ready", service: None }))
 }
 
-pub(super) async fn metrics(State(service): Node, headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.metrics(bearer(&headers)).await?))
+pub(super) async fn metrics(State(service): Node, headers: HeaderMap) -> Result<Response, Problem> {
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.metrics(bearer(&headers)).await?)
+        .into_response())
 }
 
 pub(super) async fn trace(

@@ -2,17 +2,16 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_MATCH};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
-use serde_json::Value;
+use axum::response::{IntoResponse, NoContent, Response};
 
 use super::admission::{FILE_BYTES_MAX, FILES};
 use super::extract::{Body, NoParams, Params, Segment, read_body};
 use super::{Node, Reply};
 use crate::service::{
-    Applied, ApplyOptions, Caller, JudgementRequest, Location, NetworkInfo, Page, Problem, RoomInfo, RouteInfo,
-    Service, UsageFilter, Where,
+    Applied, ApplyOptions, Caller, JudgementInfo, JudgementRequest, Location, MeterInfo, NetworkInfo, Page, Problem,
+    RoomInfo, RouteInfo, ScheduleInfo, Service, SpendingInfo, UsageFilter, Where, WorkflowInfo,
 };
 
 pub(super) async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<NetworkInfo>> {
@@ -27,7 +26,7 @@ pub(super) async fn export(
     Segment(name): Segment,
     _: NoParams,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let yaml = wants_yaml(&headers);
     let (version, file) = service.export(&caller, &name, yaml).await?;
     Ok(file_reply(version, file, yaml))
@@ -37,9 +36,9 @@ pub(super) fn wants_yaml(headers: &HeaderMap) -> bool {
     headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).is_some_and(|accept| accept.contains("yaml"))
 }
 
-pub(super) fn file_reply(version: u64, file: String, yaml: bool) -> impl IntoResponse {
+pub(super) fn file_reply(version: u64, file: String, yaml: bool) -> Response {
     let kind = if yaml { "application/yaml" } else { "application/json" };
-    ([(CONTENT_TYPE, kind.to_owned()), (ETAG, format!("\"{version}\""))], file)
+    ([(CONTENT_TYPE, kind.to_owned()), (ETAG, format!("\"{version}\""))], file).into_response()
 }
 
 pub(super) async fn apply(
@@ -75,10 +74,10 @@ pub(super) async fn remove(
     caller: Caller,
     Segment(name): Segment,
     mut params: Params,
-) -> Result<StatusCode, Problem> {
+) -> Result<NoContent, Problem> {
     let cancel = params.flag("cancel")?;
     params.finish()?;
-    service.remove_network(&caller, &name, cancel).await.map(|()| StatusCode::NO_CONTENT)
+    service.remove_network(&caller, &name, cancel).await.map(|()| NoContent)
 }
 
 pub(super) async fn route(State(service): Node, caller: Caller, mut params: Params) -> Reply<RouteInfo> {
@@ -125,7 +124,7 @@ pub(super) async fn usage(
     caller: Caller,
     Segment(network): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<SpendingInfo>> {
     let (paging, room) = (params.paging()?, params.text("room"));
     let filter = UsageFilter { room, agent: params.text("agent"), from: params.text("from"), to: params.text("to") };
     params.finish()?;
@@ -137,7 +136,7 @@ pub(super) async fn budgets(
     caller: Caller,
     Segment(network): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<MeterInfo>> {
     let (paging, room) = (params.paging()?, params.text("room"));
     params.finish()?;
     service.budgets(&caller, &network, room.as_deref(), &paging).await.map(Json)
@@ -148,10 +147,10 @@ pub(super) async fn workflows(
     caller: Caller,
     Segment(name): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<WorkflowInfo>> {
     let paging = params.paging()?;
     params.finish()?;
-    service.workflows(&caller, &name, &paging).await.map(Json)
+    service.workflows(&caller, Some(&name), &paging).await.map(Json)
 }
 
 pub(super) async fn schedules(
@@ -159,7 +158,7 @@ pub(super) async fn schedules(
     caller: Caller,
     Segment(name): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<ScheduleInfo>> {
     let paging = params.paging()?;
     params.finish()?;
     service.schedules(&caller, &name, &paging).await.map(Json)
@@ -171,6 +170,7 @@ pub(super) async fn judge(
     Segment(name): Segment,
     _: NoParams,
     body: Body<JudgementRequest>,
-) -> Reply<Value> {
-    service.judge(&caller, &name, body.value).await.map(Json)
+) -> Reply<JudgementInfo> {
+    let once = body.once(&caller);
+    service.judge(&caller, &name, body.value, once).await.map(Json)
 }

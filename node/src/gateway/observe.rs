@@ -15,7 +15,7 @@ use futures::FutureExt;
 use wardroom_telemetry::metrics::{METRICS, denied};
 use wardroom_telemetry::{Span, Trace};
 
-use super::reply::{Code, keep_while_sent};
+use super::reply::keep_while_sent;
 use super::sources::{Sources, screen};
 use crate::service::Problem;
 
@@ -57,7 +57,7 @@ impl Open {
         self.status = response.status().as_u16();
         let seconds = self.began.elapsed().as_secs_f64();
         METRICS.request_time.with_label_values(&[self.method, self.route()]).observe(seconds);
-        let code = response.extensions_mut().remove::<Code>().map(|Code(code)| code);
+        let code = response.extensions_mut().remove::<Problem>().map(|problem| problem.code);
         match code.as_deref() {
             Some("address_not_allowed") => denied("address"),
             Some("unauthorized") => denied("key"),
@@ -103,6 +103,7 @@ pub(super) async fn observe(
     next: Next,
 ) -> Response {
     let mut open = Open::new(request.method(), request.extensions().get().cloned(), request.headers());
+    let is_openais = super::openai::serves(request.uri().path());
     let work = AssertUnwindSafe(screen(&sources, peer, request, next)).catch_unwind();
     let work =
         work.map(|response| response.unwrap_or_else(|_| Problem::internal("a handler panicked").into_response()));
@@ -110,6 +111,9 @@ pub(super) async fn observe(
         Some(span) => span.run(work).await,
         None => work.await,
     };
+    if is_openais {
+        super::openai::reword_problem(&mut response);
+    }
     open.answer(&mut response);
     keep_while_sent(response, open)
 }

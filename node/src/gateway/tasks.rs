@@ -4,22 +4,25 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use wardroom_state::Bug;
 
 use super::extract::{Body, Params, Segment};
 use super::{Node, Reply};
-use crate::service::{Caller, DecisionRequest, Page, Problem, TaskChange, TaskFilter, TaskInfo, TaskRequest};
+use crate::service::{
+    Caller, DecisionRequest, JournalEntry, Page, Problem, TaskChange, TaskFilter, TaskInfo, TaskRequest,
+};
 
 /// The body of a request that says nothing but for whom it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ForUser {
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Cancellation {
     user: Option<String>,
@@ -70,7 +73,7 @@ pub(super) async fn journal(
     caller: Caller,
     Segment(id): Segment,
     mut params: Params,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<JournalEntry>> {
     let (paging, wait) = (params.paging()?, params.wait()?);
     service.journal(&params.acting(caller)?, &id, &paging, wait).await.map(Json)
 }
@@ -80,10 +83,10 @@ pub(super) async fn artifact(
     caller: Caller,
     Segment((id, name)): Segment<(String, String)>,
     params: Params,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let bytes = service.artifact(&params.acting(caller)?, &id, &name).await?;
     // A model or a tool wrote it, so no browser may take it for a page.
-    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes))
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes).into_response())
 }
 
 pub(super) async fn change(

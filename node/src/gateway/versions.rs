@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::IntoResponse;
+use axum::response::Response;
 
 use super::extract::{Body, NoParams, Params, Segment};
 use super::networks::{file_reply, wants_yaml};
@@ -27,7 +27,7 @@ pub(super) async fn export(
     Segment((name, version)): Segment<(String, u64)>,
     _: NoParams,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let yaml = wants_yaml(&headers);
     Ok(file_reply(version, service.export_version(&caller, &name, version, yaml).await?, yaml))
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::View;
 use wardroom_space::{Change, Listed, Loaded, Network, NoFiles};
@@ -34,7 +35,7 @@ pub(crate) struct ApplyOptions {
     pub(crate) message: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Applied {
     pub(crate) network: String,
     /// The version now current.

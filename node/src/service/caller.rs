@@ -123,7 +123,7 @@ impl Caller {
     }
 
     /// Whether the key belongs to the organisation, and so may read what its servers said when they failed.
-    pub(super) fn is_staff(&self) -> bool {
+    pub(crate) fn is_staff(&self) -> bool {
         self.grant.role > Role::Guest
     }
 

@@ -1,57 +1,78 @@
 //! A task as the API shows it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use wardroom_raft::View;
 use wardroom_space::{Budget, Per};
 use wardroom_state::{Ending, Owner, Run, RunId, RunState, Sources, Step, Usage};
 use wardroom_tree::Layout;
 
-use super::decisions::describe_wait;
+use super::decisions::{WaitInfo, describe_wait};
 use super::{Caller, Problem, timestamp};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Task")]
 pub(crate) struct TaskInfo {
-    id: String,
-    room: String,
-    goal: String,
-    acceptance: Vec<String>,
-    workflow: Option<String>,
-    workflow_version: Option<String>,
-    input: Option<Value>,
-    state: RunState,
-    priority: i32,
-    depends_on: Vec<String>,
-    result: Value,
-    error: Option<String>,
-    waiting: Vec<Value>,
-    artifacts: Vec<Value>,
+    pub(crate) id: String,
+    pub(crate) room: String,
+    pub(crate) goal: String,
+    pub(crate) acceptance: Vec<String>,
+    pub(crate) workflow: Option<String>,
+    pub(crate) workflow_version: Option<String>,
+    pub(crate) input: Option<Value>,
+    pub(crate) state: RunState,
+    pub(crate) priority: i32,
+    pub(crate) depends_on: Vec<String>,
+    /// Text, or JSON from a workflow or under an `output_schema`.
+    pub(crate) result: Value,
+    pub(crate) error: Option<String>,
+    pub(crate) waiting: Vec<WaitInfo>,
+    pub(crate) artifacts: Vec<ArtifactInfo>,
     #[serde(flatten)]
-    sources: super::search::SourcesInfo,
-    usage: Usage,
-    budget: Option<Budget>,
-    deadline: Option<String>,
-    not_before: Option<String>,
+    pub(crate) sources: super::search::SourcesInfo,
+    pub(crate) usage: Usage,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) deadline: Option<String>,
+    pub(crate) not_before: Option<String>,
     /// When a workflow that sleeps, or waits to try a step again, goes on.
-    wakes_at: Option<String>,
-    schedule: Option<String>,
-    scheduled_for: Option<String>,
-    rehearsal: bool,
+    pub(crate) wakes_at: Option<String>,
+    pub(crate) schedule: Option<String>,
+    pub(crate) scheduled_for: Option<String>,
+    pub(crate) rehearsal: bool,
     /// When a queued task will be tried again, after a fault.
-    retry_at: Option<String>,
+    pub(crate) retry_at: Option<String>,
     /// That fault.
-    fault: Option<String>,
+    pub(crate) fault: Option<String>,
     /// The delegates whose results it waits for.
-    delegates: Vec<String>,
+    pub(crate) delegates: Vec<String>,
     /// None for a workflow.
-    agent: Option<String>,
-    user: Option<String>,
-    parent: Option<String>,
-    conversation_id: Option<String>,
-    node: Option<String>,
-    trace_id: String,
-    created_at: String,
-    updated_at: String,
+    pub(crate) agent: Option<String>,
+    pub(crate) user: Option<String>,
+    pub(crate) parent: Option<String>,
+    pub(crate) conversation_id: Option<String>,
+    pub(crate) node: Option<String>,
+    pub(crate) trace_id: String,
+    pub(crate) created_at: String,
+    pub(crate) updated_at: String,
+    /// Its thread's name, which is its own id if it has none.
+    #[serde(skip)]
+    pub(crate) thread: String,
+    /// How long its journal is.
+    #[serde(skip)]
+    pub(super) entries: u32,
+    /// The delegate whose waits these are, where they are shown as the task's own.
+    #[serde(skip)]
+    pub(crate) waits_in: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Artifact")]
+pub(crate) struct ArtifactInfo {
+    pub(crate) name: String,
+    bytes: u64,
+    #[serde(skip)]
+    pub(crate) is_tool_result: bool,
 }
 
 /// A run's result, or why it has none.
@@ -77,7 +98,7 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
         .artifacts(run.id)?
         .into_iter()
         .filter(|it| caller.is_staff() || !it.is_tool_result)
-        .map(|it| json!({ "name": it.name, "bytes": it.bytes }));
+        .map(|it| ArtifactInfo { name: it.name, bytes: it.bytes, is_tool_result: it.is_tool_result });
     let last_entry = run.entries.checked_sub(1).filter(|_| card.paused_until.is_some() && caller.is_staff());
     let fault = match last_entry.and_then(|last| view.journal(run.id, last).next()).transpose()?.map(|entry| entry.step)
     {
@@ -126,5 +147,8 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
         agent: brief.flow.is_none().then_some(run.origin.agent),
         input: brief.flow.map(|flow| flow.input),
         trace_id,
+        thread: card.thread.unwrap_or_else(|| run.id.to_string()),
+        entries: run.entries,
+        waits_in: None,
     })
 }

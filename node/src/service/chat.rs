@@ -4,12 +4,15 @@
 //! its reply if it is done, and takes it up again if it was interrupted. While the staff answer, there is no turn: the
 //! message is only stored.
 
+use std::sync::Arc;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use wardroom_raft::{now, random};
 use wardroom_state::{
-    Answerer, Command, Conversation, ConversationId, Event, Handover, Message, Once, Origin, Passing,
+    Answerer, Call, Command, Conversation, ConversationId, Event, Framing, Handover, Message, Once, Origin, Passing,
 };
 use wardroom_state::{Refusal, Resource, Run, RunId, RunState, Sources, Speaker, Turn, Usage};
 use wardroom_telemetry::Trace;
@@ -20,21 +23,35 @@ use super::routing::{Landing, routed};
 use super::search::SourcesInfo;
 use super::{Caller, Location, Problem, Service, Where};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ChatRequest {
-    message: String,
-    room: Option<String>,
-    location: Option<Location>,
-    network: Option<String>,
-    conversation_id: Option<String>,
-    user: Option<String>,
-    agent: Option<String>,
-    rehearsal: Option<super::rehearsals::RehearsalRequest>,
+    /// What the person says.
+    pub(crate) message: String,
+    /// The path of a room, or of a community or a network to find one in.
+    pub(crate) room: Option<String>,
+    pub(crate) location: Option<Location>,
+    pub(crate) network: Option<String>,
+    /// Goes on with that conversation, in its room. Absent or empty starts one.
+    pub(crate) conversation_id: Option<String>,
+    /// The end user that a member's key acts for.
+    pub(crate) user: Option<String>,
+    /// Who answers; by default the conversation's last agent, or `assistant`.
+    pub(crate) agent: Option<String>,
+    pub(crate) rehearsal: Option<super::rehearsals::RehearsalRequest>,
+    /// Whether to reply in server-sent events.
     pub(crate) stream: Option<bool>,
+    #[serde(skip)]
+    pub(crate) framing: Option<Arc<Framing>>,
 }
 
 impl ChatRequest {
+    /// All that the person has said, as far as this request tells.
+    fn said(&self) -> Vec<&str> {
+        let before = self.framing.iter().flat_map(|it| &it.before).filter(|said| said.speaker == Speaker::User);
+        before.map(|said| said.text.as_str()).chain([self.message.as_str()]).collect()
+    }
+
     fn conversation(&self) -> Result<Option<ConversationId>, Problem> {
         let id = self.conversation_id.as_deref().filter(|id| !id.is_empty());
         id.map(|id| ConversationId::parse(id).ok_or_else(|| Problem::not_found("conversation", id))).transpose()
@@ -42,30 +59,34 @@ impl ChatRequest {
 }
 
 /// Where a turn is taking place.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Routed {
-    conversation_id: Option<String>,
-    turn_id: Option<String>,
-    room: String,
-    agent: String,
-    reason: String,
-    trace_id: String,
+    pub(crate) conversation_id: Option<String>,
+    pub(crate) turn_id: Option<String>,
+    pub(crate) room: String,
+    pub(crate) agent: String,
+    pub(crate) reason: String,
+    pub(crate) trace_id: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ChatReply {
     #[serde(flatten)]
-    routed: Routed,
+    pub(crate) routed: Routed,
     /// None while the staff answer.
-    reply: Option<String>,
-    mode: Answerer,
-    truncated: bool,
-    tasks: Vec<String>,
+    pub(crate) reply: Option<String>,
+    pub(crate) mode: Answerer,
+    pub(crate) truncated: bool,
+    pub(crate) tasks: Vec<String>,
     #[serde(flatten)]
-    sources: SourcesInfo,
-    usage: Usage,
+    pub(crate) sources: SourcesInfo,
+    pub(crate) usage: Usage,
+    /// The calls that are left to the client.
+    #[serde(skip)]
+    pub(crate) calls: Vec<Call>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "each is handed on at once, and none is stored")]
 pub(crate) enum ChatEvent {
     Delta(String),
     Tool(Value),
@@ -79,6 +100,8 @@ pub(crate) struct Chat {
     /// None if the message went to the staff.
     events: Option<Relay>,
     for_staff: bool,
+    /// Whether its agent has any tool, so that sending the message afresh might do something twice.
+    pub(crate) may_act: bool,
 }
 
 impl Chat {
@@ -90,6 +113,7 @@ impl Chat {
             routed: Routed { conversation_id, turn_id, room, agent, reason, trace_id },
             events: Some(events),
             for_staff: caller.is_staff(),
+            may_act: true,
         }
     }
 
@@ -102,14 +126,23 @@ impl Chat {
             reason: "The conversation is with this room's staff.".into(),
             trace_id: trace_id.to_owned(),
         };
-        Self { routed, events: None, for_staff: false }
+        Self { routed, events: None, for_staff: false, may_act: false }
     }
 
     pub(crate) async fn next(&mut self) -> ChatEvent {
         let Some(events) = &mut self.events else {
             let (routed, sources, usage) = (self.routed.clone(), Sources::default().into(), Usage::default());
-            let (reply, mode, tasks) = (None, Answerer::Human, Vec::new());
-            return ChatEvent::End(Ok(ChatReply { routed, reply, mode, truncated: false, tasks, sources, usage }));
+            let (reply, mode, tasks, calls) = (None, Answerer::Human, Vec::new(), Vec::new());
+            return ChatEvent::End(Ok(ChatReply {
+                routed,
+                reply,
+                mode,
+                truncated: false,
+                tasks,
+                sources,
+                usage,
+                calls,
+            }));
         };
         ChatEvent::End(match events.next().await {
             Relayed::Text(text) => return ChatEvent::Delta(text),
@@ -117,12 +150,21 @@ impl Chat {
                 let status = outcome.map_or(json!("started"), |outcome| json!(outcome));
                 return ChatEvent::Tool(json!({ "id": id, "name": name, "status": status }));
             }
-            Relayed::Done(Answer { text, truncated, tasks, sources, answerer: mode, moved_to, usage }) => {
+            Relayed::Done(Answer { text, calls, truncated, tasks, sources, answerer: mode, moved_to, usage }) => {
                 let (mut routed, tasks) = (self.routed.clone(), tasks.iter().map(RunId::to_string).collect());
                 if let Some(room) = moved_to {
                     (routed.room, routed.reason) = (room, "The conversation has been transferred to this room.".into());
                 }
-                Ok(ChatReply { routed, reply: Some(text), mode, truncated, tasks, sources: sources.into(), usage })
+                Ok(ChatReply {
+                    routed,
+                    reply: Some(text),
+                    mode,
+                    truncated,
+                    tasks,
+                    sources: sources.into(),
+                    usage,
+                    calls,
+                })
             }
             other => Err(failure(other, self.for_staff)),
         })
@@ -192,8 +234,8 @@ impl Service {
                     } else {
                         let room = layout.find_room(run.room.number).ok_or(Refusal::RoomRemoved)?;
                         let origin = Origin { path: layout.atlas().path(room), ..run.origin };
-                        let message = request.message.clone();
-                        let turn = Turn { run: run.id, origin, starts: false, arrival: None, message };
+                        let (message, framing) = (request.message.clone(), request.framing.clone());
+                        let turn = Turn { run: run.id, origin, starts: false, arrival: None, message, framing };
                         (Landing::in_room(layout, room, REPEATED), turn)
                     }
                 }
@@ -212,7 +254,11 @@ impl Service {
             }
             let (run, origin, stream) = (turn.run, turn.origin.clone(), request.stream.unwrap_or(false));
             match self.dispatch(&layout, room, TurnRequest { turn, once, stream }).await? {
-                (Relayed::Begun, events) => return Ok(Chat::new(caller, run, origin, reason, events)),
+                (Relayed::Begun, events) => {
+                    let may_act =
+                        layout.atlas().agent(room, &origin.agent).is_none_or(|it| !it.capabilities.is_empty());
+                    return Ok(Chat { may_act, ..Chat::new(caller, run, origin, reason, events) });
+                }
                 (Relayed::Repeated(run), _) => earlier = self.replica.read().await.map(|_| Some(Resource::Run(run)))?,
                 (other, _) => return Err(failure(other, caller.is_staff())),
             }
@@ -228,7 +274,7 @@ impl Service {
         let place =
             Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
         let (landing, existing) = match conversation {
-            None => (self.land(caller, place, &request.message).await?, None),
+            None => (self.land_after(caller, place, &request.said()).await?, None),
             Some(id) => {
                 place.point()?;
                 let (conversation, layout, room) = self.open_conversation(caller, id).await?;
@@ -249,7 +295,8 @@ impl Service {
             origin.owner = own.owner.clone();
         }
         let (run, arrival) = (RunId::new(layout.id(), now(), random()), landing.arrival);
-        Ok((landing, Turn { run, origin, starts: existing.is_none(), arrival, message: request.message.clone() }))
+        let (message, framing) = (request.message.clone(), request.framing.clone());
+        Ok((landing, Turn { run, origin, starts: existing.is_none(), arrival, message, framing }))
     }
 
     /// Moves a conversation that routing left in a lobby, if this message makes its topic clear.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures::Stream;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
 use wardroom_raft::{NodeReport, Report};
 use wardroom_state::{Command, Health, Intent, Role};
 use wardroom_telemetry::metrics::METRICS;
@@ -17,7 +17,8 @@ const READY_WITHIN: Duration = Duration::from_secs(2);
 const REMOVAL_WITHIN: Duration = Duration::from_secs(20);
 const REMOVAL_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Cluster")]
 pub(crate) struct ClusterInfo {
     id: String,
     version: u32,
@@ -25,7 +26,8 @@ pub(crate) struct ClusterInfo {
     nodes: Vec<NodeInfo>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Node")]
 struct NodeInfo {
     name: String,
     id: String,
@@ -89,6 +91,24 @@ fn named<'a>(report: &'a Report, name: &str) -> Result<Vec<&'a NodeReport>, Prob
     Ok(found)
 }
 
+/// Each node's state, as of one entry of the log.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Comparison")]
+pub(crate) struct ComparisonInfo {
+    index: u64,
+    /// Whether all that answered have the same.
+    equal: bool,
+    nodes: Vec<DigestInfo>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Digest")]
+struct DigestInfo {
+    name: String,
+    digest: Option<String>,
+    error: Option<String>,
+}
+
 impl Service {
     pub(crate) async fn check_ready(&self) -> Result<(), Problem> {
         let ready = tokio::time::timeout(READY_WITHIN, self.replica.ready()).await;
@@ -146,17 +166,18 @@ impl Service {
         Ok(())
     }
 
-    pub(crate) async fn verify(&self, caller: &Caller) -> Result<Value, Problem> {
+    pub(crate) async fn verify(&self, caller: &Caller) -> Result<ComparisonInfo, Problem> {
         caller.require(Role::Operator, "comparing the replicas")?;
         let digests = self.replica.digests().await?;
         let given: Vec<_> = digests.nodes.iter().filter_map(|(_, digest)| digest.as_ref().ok()).collect();
-        let nodes = digests
-            .nodes
-            .iter()
-            .map(|(name, it)| json!({ "name": name, "digest": it.as_ref().ok(), "error": it.as_ref().err() }));
+        let nodes = digests.nodes.iter().map(|(name, it)| DigestInfo {
+            name: name.clone(),
+            digest: it.clone().ok(),
+            error: it.clone().err(),
+        });
         let equal = given.windows(2).all(|pair| pair[0] == pair[1]);
         METRICS.replicas_differ.set((!equal).into());
-        Ok(json!({ "index": digests.index, "equal": equal, "nodes": nodes.collect::<Value>() }))
+        Ok(ComparisonInfo { index: digests.index, equal, nodes: nodes.collect() })
     }
 
     /// A backup of every write that was acknowledged before the caller was authenticated.

@@ -1,5 +1,6 @@
 //! Finding a community by name or by nearness. Any key may ask, and sees those in which it may enter a room.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_space::{Diary, Found, Point, Rank, Search};
 use wardroom_state::Time;
@@ -17,11 +18,13 @@ pub(crate) struct CommunityFilter {
     pub(crate) open: Option<bool>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Community")]
 pub(crate) struct CommunityInfo {
     id: String,
     path: String,
     name: String,
+    #[schemars(with = "Option<super::Location>")]
     site: Option<Point>,
     distance_m: Option<u64>,
     covers: Option<bool>,
@@ -30,7 +33,8 @@ pub(crate) struct CommunityInfo {
 }
 
 /// All three are null for a place that states no hours.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Opening")]
 pub(super) struct OpeningInfo {
     open: Option<bool>,
     opens_at: Option<String>,

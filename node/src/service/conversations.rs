@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 use wardroom_raft::View;
 use wardroom_space::RoomIx;
 use wardroom_state::{
@@ -11,18 +11,19 @@ use wardroom_state::{
 };
 use wardroom_tree::Layout;
 
-use super::handovers::describe_handover;
+use super::handovers::{HandoverInfo, describe_handover};
 use super::search::SourceInfo;
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Conversation")]
 pub(crate) struct ConversationInfo {
     id: String,
     room: String,
     agent: String,
     mode: Answerer,
     /// The latest.
-    handover: Option<Value>,
+    handover: Option<HandoverInfo>,
     user: Option<String>,
     /// The key that owns it, unless a user does.
     owner: Option<String>,
@@ -33,7 +34,8 @@ pub(crate) struct ConversationInfo {
     updated_at: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Message")]
 pub(crate) struct MessageInfo {
     role: Speaker,
     content: String,

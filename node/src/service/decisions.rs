@@ -1,6 +1,9 @@
 //! What waits for a person, and who that person may be.
 
-use serde::Deserialize;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wardroom_state::{Action, Ask, Command, Decider, Decision, KeyId, Once, Run, RunId, StoredCall};
 use wardroom_tree::Layout;
@@ -11,7 +14,7 @@ const TEXT_BYTES_MAX: usize = 64 * 1024;
 const RETRY_WARNING: &str = "The first call may still take effect. A retry sends the same Idempotency-Key, which helps \
                              only if the tool honours it.";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DecisionRequest {
     id: String,
@@ -20,11 +23,23 @@ pub(crate) struct DecisionRequest {
     pub(crate) user: Option<String>,
 }
 
+/// Something that a task needs a person for.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Wait")]
+pub(crate) struct WaitInfo {
+    pub(crate) id: String,
+    /// `approval`, `question`, `unknown_outcome`, `budget`, `dependency` or `review`.
+    pub(crate) kind: &'static str,
+    /// What to decide on. Its fields depend on `kind`.
+    pub(crate) detail: Value,
+    actions: &'static [Action],
+}
+
 pub(super) fn wait_id(index: u32) -> String {
     format!("w{index}")
 }
 
-pub(super) fn describe_wait(run: RunId, wait: u32, ask: &Ask, for_staff: bool) -> Value {
+pub(super) fn describe_wait(run: RunId, wait: u32, ask: &Ask, for_staff: bool) -> WaitInfo {
     let detail = match ask {
         Ask::Approval { call, expires } => {
             json!({ "tool": call.tool, "arguments": call.arguments, "by": call.by, "expires": expires.map(timestamp) })
@@ -44,7 +59,7 @@ pub(super) fn describe_wait(run: RunId, wait: u32, ask: &Ask, for_staff: bool) -
         Ask::Dependency { task, state } => json!({ "task": task.to_string(), "state": state }),
         Ask::Review { result, reason } => json!({ "result": result, "reason": reason }),
     };
-    json!({ "id": wait_id(wait), "kind": ask.kind(), "detail": detail, "actions": ask.actions() })
+    WaitInfo { id: wait_id(wait), kind: ask.kind(), detail, actions: ask.actions() }
 }
 
 /// The caller may already see the task, and so may enter its room.
@@ -90,6 +105,32 @@ fn authorise(caller: &Caller, layout: &Layout, run: &Run, ask: &Ask, action: Act
 }
 
 impl Service {
+    /// Answers a task's question, by default its first. It is the only decision that MCP and A2A carry.
+    pub(crate) async fn answer_question(
+        &self,
+        caller: &Caller,
+        id: &str,
+        question: Option<&str>,
+        text: String,
+        once: Option<Once>,
+    ) -> Result<TaskInfo, Problem> {
+        // Read first, so that a copy of this request which lands in between is seen as such.
+        let task = self.task(caller, id, Duration::ZERO).await?;
+        if self.earlier(once)?.is_some() {
+            return self.task(caller, id, Duration::ZERO).await;
+        }
+        let is_meant = |wait: &&WaitInfo| wait.kind == "question" && question.is_none_or(|id| id == wait.id);
+        let Some(wait) = task.waiting.iter().find(is_meant) else {
+            let why = match task.waiting.iter().find(|wait| question.is_none_or(|id| id == wait.id)) {
+                Some(wait) => format!("what it waits for ({}) is for a member to decide, and not this way", wait.kind),
+                None => format!("it is {}", task.state.name()),
+            };
+            return Err(Problem::conflict("wrong_state", format!("this task has no such question to answer; {why}")));
+        };
+        let answer = DecisionRequest { id: wait.id.clone(), action: Action::Answer, text: Some(text), user: None };
+        self.decide(caller, id, answer, once).await
+    }
+
     pub(crate) async fn decide(
         &self,
         caller: &Caller,

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use futures::{Stream, TryStreamExt, stream};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
 use wardroom_raft::View;
 use wardroom_state::{Event, FeedEvent, Happening, NetworkId, RunState, StoreError};
 use wardroom_tree::Layout;
 
 use super::card::outcome;
+use super::handovers::{HandoverInfo, describe_handover};
 use super::places::Target;
 use super::{Caller, MessageInfo, Page, Paging, Problem, Service, timestamp};
 
@@ -31,6 +34,28 @@ pub(crate) struct EventFilter {
     pub(crate) room: Option<String>,
     /// Separated by commas; each whole, or as `task.*`.
     pub(crate) types: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub(crate) struct EventInfo {
+    pub(crate) id: u64,
+    pub(crate) r#type: &'static str,
+    room: String,
+    time: String,
+    user: Option<String>,
+    conversation_id: Option<String>,
+    #[serde(flatten)]
+    subject: Subject,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Subject {
+    Ending { task_id: String, result: Value, error: Option<String> },
+    Task { task_id: String },
+    Message { message: Option<MessageInfo> },
+    Handover { handover: Option<HandoverInfo> },
 }
 
 pub(super) fn type_of(event: &FeedEvent) -> &'static str {
@@ -58,43 +83,38 @@ pub(super) fn describe_event(
     layout: &Layout,
     event: &FeedEvent,
     for_staff: bool,
-) -> Result<Value, StoreError> {
-    let mut json = json!({
-        "id": event.id,
-        "type": type_of(event),
-        "room": layout.path_of(event.room.number).unwrap_or_else(|| event.path.clone()),
-        "time": timestamp(event.at),
-        "user": event.owner.user(),
-        "conversation_id": event.conversation.map(|id| id.to_string()),
-    });
-    let (task, ended_as) = match event.what {
-        Happening::TaskCreated(task) | Happening::TaskWaiting(task) => (task, None),
-        Happening::TaskDone(task) => (task, Some(RunState::Done)),
-        Happening::TaskFailed(task) => (task, Some(RunState::Failed)),
-        Happening::TaskCancelled(task) => (task, Some(RunState::Cancelled)),
+) -> Result<EventInfo, StoreError> {
+    let standing = || Ok::<_, StoreError>(event.conversation.map(|id| view.conversation(id)).transpose()?.flatten());
+    let ended = |task, state| {
+        let run = view.run(task)?.filter(|run| run.state == state && (for_staff || !run.is_delegate()));
+        let (result, error) = outcome(run.map(|run| view.ending(&run)).transpose()?.flatten(), for_staff);
+        Ok::<_, StoreError>(Subject::Ending { task_id: task.to_string(), result, error })
+    };
+    let subject = match event.what {
+        Happening::TaskCreated(task) | Happening::TaskWaiting(task) => Subject::Task { task_id: task.to_string() },
+        Happening::TaskDone(task) => ended(task, RunState::Done)?,
+        Happening::TaskFailed(task) => ended(task, RunState::Failed)?,
+        Happening::TaskCancelled(task) => ended(task, RunState::Cancelled)?,
         Happening::MessageCreated { position } => {
-            let standing = event.conversation.map(|id| view.conversation(id)).transpose()?.flatten();
-            let message = standing.map(|conversation| view.message(conversation.id, position)).transpose()?.flatten();
-            json["message"] = json!(message.map(MessageInfo::from));
-            return Ok(json);
+            let message = standing()?.map(|it| view.message(it.id, position)).transpose()?.flatten();
+            Subject::Message { message: message.map(MessageInfo::from) }
         }
         Happening::Transferred { number }
         | Happening::StaffCalled { number }
         | Happening::AnswererChanged { number } => {
-            let standing = event.conversation.map(|id| view.conversation(id)).transpose()?.flatten();
-            let handover = standing.map(|conversation| view.handover(conversation.id, number)).transpose()?.flatten();
-            json["handover"] = json!(handover.map(|handover| super::handovers::describe_handover(handover, for_staff)));
-            return Ok(json);
+            let handover = standing()?.map(|it| view.handover(it.id, number)).transpose()?.flatten();
+            Subject::Handover { handover: handover.map(|handover| describe_handover(handover, for_staff)) }
         }
     };
-    json["task_id"] = task.to_string().into();
-    if let Some(state) = ended_as {
-        let run = view.run(task)?.filter(|run| run.state == state && (for_staff || !run.is_delegate()));
-        let ending = run.map(|run| view.ending(&run)).transpose()?.flatten();
-        let (result, error) = outcome(ending, for_staff);
-        (json["result"], json["error"]) = (result, error.into());
-    }
-    Ok(json)
+    Ok(EventInfo {
+        id: event.id,
+        r#type: type_of(event),
+        room: layout.path_of(event.room.number).unwrap_or_else(|| event.path.clone()),
+        time: timestamp(event.at),
+        user: event.owner.user().map(str::to_owned),
+        conversation_id: event.conversation.map(|id| id.to_string()),
+        subject,
+    })
 }
 
 /// The next events, and the id that a reader has reached after them, which passes over any that were deleted.
@@ -120,7 +140,7 @@ impl EventFilter {
         (layout, target): &(Arc<Layout>, Target),
         caller: &Caller,
         event: &FeedEvent,
-    ) -> Result<Option<Value>, Problem> {
+    ) -> Result<Option<EventInfo>, Problem> {
         let wanted = self.types.is_none() || self.patterns().any(|pattern| is_of_type(type_of(event), pattern));
         let shown =
             wanted && target.holds(layout, event.room) && caller.may_see(layout, event.room, &event.owner, event.key);
@@ -153,7 +173,7 @@ impl Service {
         caller: &Caller,
         filter: &EventFilter,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<EventInfo>, Problem> {
         let (place, after) = self.feed_start(caller, filter, paging).await?;
         let view = self.replica.view();
         paging.collect(view.feed(place.0.id(), after).map(|event| {
@@ -168,14 +188,14 @@ impl Service {
         caller: Caller,
         filter: EventFilter,
         paging: &Paging,
-    ) -> Result<impl Stream<Item = Result<Value, Problem>> + use<>, Problem> {
+    ) -> Result<impl Stream<Item = Result<EventInfo, Problem>> + use<>, Problem> {
         let ((layout, _), after) = self.feed_start(&caller, &filter, paging).await?;
         let (network, reader) = (layout.id(), Arc::new((self, caller, filter)));
         let batches = stream::try_unfold(after, move |after| {
             let reader = Arc::clone(&reader);
             async move { reader.0.next_events(&reader.1, &reader.2, network, after).await }
         });
-        Ok(batches.map_ok(|batch: Vec<Value>| stream::iter(batch.into_iter().map(Ok))).try_flatten())
+        Ok(batches.map_ok(|batch: Vec<EventInfo>| stream::iter(batch.into_iter().map(Ok))).try_flatten())
     }
 
     async fn next_events(
@@ -184,7 +204,7 @@ impl Service {
         filter: &EventFilter,
         network: NetworkId,
         after: u64,
-    ) -> Result<Option<(Vec<Value>, u64)>, Problem> {
+    ) -> Result<Option<(Vec<EventInfo>, u64)>, Problem> {
         tokio::select! {
             biased;
             () = self.stopping.cancelled() => return Ok(None),

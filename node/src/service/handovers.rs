@@ -1,8 +1,8 @@
 //! Moving a conversation to another room, taking it over, replying in it, and handing it back.
 
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use wardroom_space::LOBBY;
 use wardroom_state::{Answerer, Command, ConversationId, Handover, Message, Once, Outcome, Passing, Refusal, Resource};
 use wardroom_state::{Role, RoomId, Speaker};
@@ -15,7 +15,7 @@ use super::{Caller, ConversationInfo, MessageInfo, Problem, Service};
 const MESSAGE_BYTES_MAX: usize = 64 << 10;
 const REASON_BYTES_MAX: usize = 2000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TransferRequest {
     room: String,
@@ -23,7 +23,7 @@ pub(crate) struct TransferRequest {
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ModeRequest {
     mode: Answerer,
@@ -31,23 +31,42 @@ pub(crate) struct ModeRequest {
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReplyRequest {
     content: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Handover")]
+pub(super) struct HandoverInfo {
+    /// `routed`, `transferred`, `staff_called` or `mode_changed`.
+    kind: &'static str,
+    from: String,
+    mode: Option<Answerer>,
+    reason: Option<String>,
+    by: Option<HandedBy>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HandedBy {
+    key: String,
+    agent: Option<String>,
+}
+
 /// Why and by whom is the organisation's business.
-pub(super) fn describe_handover(Handover { passing, reason, by, agent, from, .. }: Handover, for_staff: bool) -> Value {
+pub(super) fn describe_handover(
+    Handover { passing, reason, by, agent, from, .. }: Handover,
+    for_staff: bool,
+) -> HandoverInfo {
     let (kind, mode) = match passing {
         Passing::Route { .. } => ("routed", None),
         Passing::Transfer { .. } => ("transferred", None),
         Passing::CallStaff => ("staff_called", Some(Answerer::Human)),
         Passing::Answerer(mode) => ("mode_changed", Some(mode)),
     };
-    let (reason, by) =
-        (reason.filter(|_| for_staff), for_staff.then(|| json!({ "key": by.to_string(), "agent": agent })));
-    json!({ "kind": kind, "from": from, "mode": mode, "reason": reason, "by": by })
+    let (reason, by) = (reason.filter(|_| for_staff), for_staff.then(|| HandedBy { key: by.to_string(), agent }));
+    HandoverInfo { kind, from, mode, reason, by }
 }
 
 fn handover(passing: Passing, reason: Option<String>, caller: &Caller) -> Result<Handover, Problem> {

@@ -5,13 +5,27 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 use wardroom_raft::View;
 use wardroom_state::{Call, CallId, Decision, Doing, Ending, Entry, Event, Reply, Run, Step};
 
 use super::card::outcome;
 use super::decisions::{describe_wait, wait_id};
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
+
+/// One thing that happened in a run. Its other fields depend on its `type`.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct JournalEntry {
+    index: u32,
+    time: String,
+    /// `reply`, `step`, `postponed`, `halted`, `call_started`, `delegated`, `call_ended`, `fault`, `repair`, `verdict`,
+    /// `asked`, `decided`, `lapsed`, `ended` or `reopened`.
+    r#type: &'static str,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+}
 
 /// The last reply read, which the steps after it refer to.
 #[derive(Default)]
@@ -43,7 +57,7 @@ impl Latest {
         );
     }
 
-    fn describe(&mut self, run: &Run, Entry { index, at, step }: Entry, for_staff: bool) -> Value {
+    fn describe(&mut self, run: &Run, Entry { index, at, step }: Entry, for_staff: bool) -> JournalEntry {
         if let Step::Entered { call, step, doing } = &step {
             self.enter(*call, step, doing);
         }
@@ -95,8 +109,8 @@ impl Latest {
             }
             Step::Reopened { by } => ("reopened", None, json!({ "by": { "key": by.to_string() } })),
         };
-        let parts = [Some(json!({ "index": index, "time": timestamp(at), "type": kind })), about, Some(fields)];
-        Value::Object(parts.into_iter().flatten().filter_map(|part| part.as_object().cloned()).flatten().collect())
+        let fields = about.iter().chain([&fields]).filter_map(|part| part.as_object().cloned()).flatten().collect();
+        JournalEntry { index, time: timestamp(at), r#type: kind, fields }
     }
 }
 
@@ -121,7 +135,7 @@ impl Service {
         id: &str,
         paging: &Paging,
         wait: Duration,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<JournalEntry>, Problem> {
         let (run, _) = self.visible_run(caller, id).await?;
         if !caller.may_read_words_of(&run) {
             return Err(Problem::forbidden("reading a delegate's journal needs a member's key or higher"));

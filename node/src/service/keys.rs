@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::{now, random};
 use wardroom_space::Budget;
@@ -17,7 +18,7 @@ use super::{Caller, Page, Paging, Problem, Service, timestamp};
 const LABELS_MAX: usize = 256;
 const LABEL_BYTES_MAX: usize = 128;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KeyRequest {
     role: Role,
@@ -30,7 +31,8 @@ pub(crate) struct KeyRequest {
     expires: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Key")]
 pub(crate) struct KeyInfo {
     id: String,
     /// The secret, in the one reply that makes the key.

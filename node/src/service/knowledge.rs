@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
@@ -19,7 +20,7 @@ use super::{Caller, Page, Paging, Problem, Service, blocking, timestamp};
 const AUDIENCES_MAX: usize = 64;
 const AUDIENCE_BYTES_MAX: usize = 128;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DocumentRequest {
     scope: String,
@@ -38,7 +39,7 @@ pub(super) struct DocumentDraft {
 }
 
 /// What storing a document did.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stored {
     Added,
@@ -46,7 +47,8 @@ pub(super) enum Stored {
     Unchanged,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Document")]
 pub(crate) struct DocumentInfo {
     id: String,
     scope: Option<String>,

@@ -1,5 +1,6 @@
 //! Listing and deleting memories, and erasing a person.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_state::{Command, Keeper, KeyId, Memory, MemoryId, Owner, Role, Scope};
 use wardroom_tree::Layout;
@@ -14,7 +15,8 @@ pub(crate) struct Whose {
     pub(crate) key: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Memory")]
 pub(crate) struct MemoryInfo {
     id: String,
     text: String,

@@ -1,5 +1,6 @@
 //! Listing, exporting and removing networks.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_raft::{ReplicaError, random};
 use wardroom_state::{Command, NetworkId, NetworkRecord, Refusal, Role};
@@ -7,7 +8,8 @@ use wardroom_tree::Layout;
 
 use super::{Caller, Page, Paging, Problem, Service, blocking, listed, timestamp};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Network")]
 pub(crate) struct NetworkInfo {
     id: String,
     version: u64,

@@ -1,5 +1,6 @@
 //! Lists, one page at a time.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Problem;
@@ -15,10 +16,12 @@ pub(crate) struct Paging {
     pub(crate) cursor: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub(crate) struct Page<T> {
-    items: Vec<T>,
-    next: Option<String>,
+    pub(crate) items: Vec<T>,
+    /// The `cursor` of the next page, if there may be one.
+    pub(crate) next: Option<String>,
 }
 
 impl<T> Default for Page<T> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_space::RoomIx;
 use wardroom_state::{Among, NetworkId, NetworkRecord, Owner, RoomId, Scope};
@@ -50,14 +51,15 @@ impl Target {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Room")]
 pub(crate) struct RoomInfo {
     path: String,
     name: String,
     /// Its host; none until its first use.
     node: Option<String>,
     epoch: u64,
-    modules: [String; 0],
+    modules: Vec<String>,
     topics: Vec<String>,
     audience: Vec<String>,
     timezone: String,
@@ -208,7 +210,7 @@ impl Service {
             name: room.name.clone(),
             node: placement.map(|placement| view.node_name(placement.node)).transpose()?.flatten(),
             epoch: placement.map_or(0, |placement| placement.epoch),
-            modules: [],
+            modules: Vec::new(),
             topics: room.topics.clone(),
             audience: room.audience.clone(),
             timezone: layout.atlas().timezone(ix).to_owned(),

@@ -12,18 +12,22 @@ use wardroom_raft::ReplicaError;
 use wardroom_state::{Refusal, StoreError};
 use wardroom_tree::{IndexError, TurnError};
 
+use super::CODES;
+
 const RETRY_SOON: Option<Duration> = Some(Duration::from_secs(1));
 /// A detail may quote the request, which can be of any size.
 const DETAIL_CHARS_MAX: usize = 4000;
 
 /// It is serialized only to pass between nodes.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Problem {
     #[serde(serialize_with = "status_number", deserialize_with = "status_of")]
     pub(crate) status: StatusCode,
     pub(crate) code: Cow<'static, str>,
     pub(crate) detail: String,
     pub(crate) retry_after: Option<Duration>,
+    /// The part of the request that is at fault, where one is known.
+    pub(crate) field: Option<Box<str>>,
 }
 
 fn status_number<S: Serializer>(status: &StatusCode, serializer: S) -> Result<S::Ok, S::Error> {
@@ -36,11 +40,12 @@ fn status_of<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StatusCode, D
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Display) -> Self {
+        debug_assert!(CODES.iter().any(|it| (it.0, it.1) == (status.as_u16(), code)), "`{code}` is not listed");
         let mut detail = detail.to_string();
         if let Some((end, _)) = detail.char_indices().nth(DETAIL_CHARS_MAX) {
             detail.replace_range(end.., "…");
         }
-        Self { status, code: code.into(), detail, retry_after: None }
+        Self { status, code: code.into(), detail, retry_after: None, field: None }
     }
 
     pub(crate) fn invalid(detail: impl Display) -> Self {
@@ -78,6 +83,15 @@ impl Problem {
     pub(crate) fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "a request failed");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the node failed on this request; its log says why")
+    }
+
+    /// For what a protocol allows, and would change the answer, and cannot be done here.
+    pub(crate) fn unsupported(field: &str, why: impl Display) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "unsupported_parameter", why).in_field(field)
+    }
+
+    pub(crate) fn in_field(self, field: &str) -> Self {
+        Self { field: Some(field[..field.floor_char_boundary(DETAIL_CHARS_MAX)].into()), ..self }
     }
 
     pub(crate) fn with_hint(self, hint: impl Display) -> Self {
@@ -171,6 +185,7 @@ impl From<TurnError> for Problem {
                 };
                 Self { retry_after, ..Self::new(StatusCode::BAD_GATEWAY, "model_failed", error) }
             }
+            TurnError::Unsupported(field) => Self::unsupported(field, &error),
             TurnError::GaveUp(_) => Self::new(StatusCode::BAD_GATEWAY, "agent_gave_up", error),
             TurnError::Replica(error) => error.clone().into(),
         }

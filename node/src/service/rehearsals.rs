@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use wardroom_raft::{now, random};
 use wardroom_space::{DEFAULT_MODEL, LOBBY, Provider};
-use wardroom_state::{Ask, Brief, Command, Ending, Event, NewTask, Origin, Refusal, Rehearsal, RunId, Stub};
+use wardroom_state::{
+    Ask, Brief, Command, Ending, Event, NewTask, Once, Origin, Refusal, Rehearsal, RunId, Stub, Usage,
+};
 use wardroom_tree::Layout;
 
 use super::card::outcome;
@@ -20,14 +23,14 @@ use super::{Caller, Problem, Service};
 const STUBS_BYTES_MAX: usize = 64 << 10;
 const JUDGED_WITHIN: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RehearsalRequest {
     stubs: Option<BTreeMap<String, Stub>>,
     live: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JudgementRequest {
     condition: String,
@@ -35,6 +38,14 @@ pub(crate) struct JudgementRequest {
     question: Option<String>,
     expected: Option<String>,
     model: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Judgement")]
+pub(crate) struct JudgementInfo {
+    holds: bool,
+    reason: String,
+    usage: Usage,
 }
 
 impl RehearsalRequest {
@@ -65,7 +76,8 @@ impl Service {
         caller: &Caller,
         network: &str,
         request: JudgementRequest,
-    ) -> Result<Value, Problem> {
+        once: Option<Once>,
+    ) -> Result<JudgementInfo, Problem> {
         self.managed(caller, network, "asking for a judgement")?;
         let JudgementRequest { condition, text, question, expected, model } = request;
         let (layout, model) = (self.layout_named(caller, Some(network)).await?, model.unwrap_or(DEFAULT_MODEL.into()));
@@ -92,14 +104,15 @@ impl Service {
             Brief { goal: format!("{goal:#}"), output_schema: Some(schema), judge: Some(model), ..Brief::default() };
         let id = RunId::new(origin.room.network, now(), random());
         let task = NewTask { deadline: Some(now().after(JUDGED_WITHIN)), ..NewTask::new(id, origin, brief) };
-        self.replica.write(Command::CreateTask { task, once: None }).await?;
+        let id = self.create_task(id, Some(Command::CreateTask { task, once })).await?;
         self.await_run(id, Event::Settled, JUDGED_WITHIN, |run| run.state.is_settled()).await?;
 
         let view = self.replica.view();
         let run = view.run(id)?.ok_or(Refusal::Missing("task"))?;
         match (view.ending(&run)?, view.waits(&run)?.pop()) {
             (Some(Ending::Done { result }), _) => {
-                Ok(json!({ "holds": result["holds"], "reason": result["reason"], "usage": run.usage }))
+                let reason = result["reason"].as_str().unwrap_or_default().to_owned();
+                Ok(JudgementInfo { holds: result["holds"] == true, reason, usage: run.usage })
             }
             (_, Some((_, Ask::Budget(shortfall)))) => {
                 self.replica.write(Command::CancelTask { id, by: caller.key, undo: false, once: None }).await?;

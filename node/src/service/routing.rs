@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_models::ModelError;
 use wardroom_space::{Embeddings, LOBBY, Nearest, NoRoute, Place, Point, RoomIx, Shortlist, TopicMatch};
@@ -18,11 +19,17 @@ use super::{Caller, Problem, Service};
 
 /// How long a request waits for the embedding model. Its first download goes on in the background.
 const MEANING_PATIENCE: Duration = Duration::from_secs(15);
+/// How many of a transcript's latest messages may take it out of a lobby.
+const MATCHED_MAX: usize = 16;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Location {
+    /// Longitude, in degrees east.
+    #[schemars(range(min = -180, max = 180))]
     pub(crate) lon: f64,
+    /// Latitude, in degrees north.
+    #[schemars(range(min = -90, max = 90))]
     pub(crate) lat: f64,
 }
 
@@ -77,7 +84,8 @@ impl Landing {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Route")]
 pub(crate) struct RouteInfo {
     pub(crate) path: String,
     community: Named,
@@ -85,7 +93,7 @@ pub(crate) struct RouteInfo {
     pub(crate) reason: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Named {
     id: String,
     name: String,
@@ -115,6 +123,27 @@ impl Service {
 
     pub(super) async fn land(&self, caller: &Caller, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {
         routed(self.find_landing(caller, asked, text)).await
+    }
+
+    /// The room that a conversation would be in after these messages: that of the first, unless it is a lobby and a
+    /// later one matches a topic.
+    pub(super) async fn land_after(
+        &self,
+        caller: &Caller,
+        asked: Where<'_>,
+        said: &[&str],
+    ) -> Result<Landing, Problem> {
+        routed(async {
+            let first = self.find_landing(caller, asked, said.first().unwrap_or(&"")).await?;
+            let Some(arrival) = first.arrival else { return Ok(first) };
+            for text in said.iter().skip(said.len().saturating_sub(MATCHED_MAX).max(1)) {
+                if let Some(landing) = self.move_on(caller, &first, arrival, text).await {
+                    return Ok(landing);
+                }
+            }
+            Ok(first)
+        })
+        .await
     }
 
     async fn find_landing(&self, caller: &Caller, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {

@@ -1,5 +1,6 @@
 //! Searching what a room knows, as its agents do, and the sources that their replies list.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_space::Embeddings;
 use wardroom_state::{Role, Source, Sources};
@@ -17,7 +18,7 @@ pub(crate) struct SearchRequest {
     pub(crate) mode: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct SearchReply {
     items: Vec<PassageInfo>,
     /// The best few are all that there is.
@@ -27,7 +28,8 @@ pub(crate) struct SearchReply {
     note: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Passage")]
 struct PassageInfo {
     document: String,
     scope: Option<String>,
@@ -37,15 +39,17 @@ struct PassageInfo {
     score: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Source")]
 pub(super) struct SourceInfo {
     document: String,
     title: String,
     heading: String,
 }
 
-#[derive(Serialize)]
-pub(super) struct SourcesInfo {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Sources")]
+pub(crate) struct SourcesInfo {
     sources: Vec<SourceInfo>,
     sources_note: Option<String>,
 }

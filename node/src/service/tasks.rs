@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_raft::{now, random};
@@ -16,30 +17,44 @@ use wardroom_tree::{CardText, Layout, parse_future, parse_time};
 
 use super::card::{TaskInfo, describe};
 use super::rehearsals::RehearsalRequest;
-use super::{Caller, Location, Page, Paging, Problem, Service, Where};
+use super::{Caller, Location, Page, Paging, Problem, Service, Thread, Where};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TaskRequest {
-    goal: Option<String>,
-    workflow: Option<String>,
-    input: Option<Value>,
-    rehearsal: Option<RehearsalRequest>,
-    not_before: Option<String>,
-    room: Option<String>,
-    location: Option<Location>,
-    network: Option<String>,
-    acceptance: Option<Vec<String>>,
-    priority: Option<i32>,
-    depends_on: Option<Vec<String>>,
-    deadline: Option<String>,
-    budget: Option<Budget>,
-    output_schema: Option<Value>,
-    agent: Option<String>,
+    /// What an agent should reach. Give this or `workflow`.
+    pub(crate) goal: Option<String>,
+    /// The name of a workflow to run.
+    pub(crate) workflow: Option<String>,
+    /// That workflow's input.
+    pub(crate) input: Option<Value>,
+    pub(crate) rehearsal: Option<RehearsalRequest>,
+    /// It does not begin before this: a time in RFC 3339, or a duration such as 2h.
+    pub(crate) not_before: Option<String>,
+    /// The path of a room, or of a community or a network to find one in.
+    pub(crate) room: Option<String>,
+    pub(crate) location: Option<Location>,
+    pub(crate) network: Option<String>,
+    /// What the result must meet.
+    pub(crate) acceptance: Option<Vec<String>>,
+    /// Higher runs first.
+    pub(crate) priority: Option<i32>,
+    /// The ids of the tasks that must be done first. It is given their results.
+    pub(crate) depends_on: Option<Vec<String>>,
+    /// It fails if it has not ended by this time, or within this duration.
+    pub(crate) deadline: Option<String>,
+    pub(crate) budget: Option<Budget>,
+    /// A JSON Schema that the result must fit.
+    pub(crate) output_schema: Option<Value>,
+    /// Which of the room's agents does it; by default `assistant`.
+    pub(crate) agent: Option<String>,
+    /// The end user that a member's key acts for.
     pub(crate) user: Option<String>,
+    #[serde(skip)]
+    pub(crate) thread: Option<Thread>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TaskChange {
     not_before: Option<String>,
@@ -104,6 +119,12 @@ impl Service {
         for id in ids {
             let (task, _) =
                 self.visible_task(caller, id).await.map_err(|problem| problem.with_hint("`depends_on` names it"))?;
+            // The new task would be given its words, and could be told to repeat them.
+            if !caller.may_read_words_of(&task) {
+                return Err(Problem::forbidden(format!(
+                    "depending on the delegate {id} needs a member's key or higher"
+                )));
+            }
             if task.room.network != network {
                 return Err(Problem::invalid(format!("the dependency {id} is in another network")));
             }
@@ -145,9 +166,10 @@ impl Service {
             Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
         let landing = self.land(caller, place, request.goal.as_deref().unwrap_or_default()).await?;
         let origin = landing.origin(caller, request.agent.as_deref(), request.rehearsal)?;
-        let depends_on =
+        let mut depends_on =
             self.dependencies(caller, origin.room.network, &request.depends_on.unwrap_or_default()).await?;
         let id = RunId::new(origin.room.network, now(), random());
+        let thread = request.thread.map(|thread| thread.join(id, origin.room, &mut depends_on));
         let brief = match request.workflow {
             Some(name) => caller.workflow_brief(&landing.layout, &name, request.input.unwrap_or_else(|| json!({})))?,
             None => Brief {
@@ -158,7 +180,7 @@ impl Service {
             },
         };
         let (brief, not_before) = (Brief { depends_on, ..brief }, parse_not_before(request.not_before, deadline)?);
-        let task = NewTask { priority, deadline, not_before, budget, ..NewTask::new(id, origin, brief) };
+        let task = NewTask { priority, deadline, not_before, budget, thread, ..NewTask::new(id, origin, brief) };
         Ok((id, Some(Command::CreateTask { task, once })))
     }
 
@@ -169,6 +191,17 @@ impl Service {
             Outcome::Repeated(Resource::Run(earlier)) => Ok(earlier),
             _ => Ok(id),
         }
+    }
+
+    /// Both of those, and the task as it then stands.
+    pub(crate) async fn submit_task(
+        &self,
+        caller: &Caller,
+        request: TaskRequest,
+        once: Option<Once>,
+    ) -> Result<TaskInfo, Problem> {
+        let (id, command) = self.draft_task(caller, request, once).await?;
+        self.task(caller, &self.create_task(id, command).await?.to_string(), Duration::ZERO).await
     }
 
     /// Waits, for at most `patience`, until a run is as `wanted`. It looks again after each event of the kind `sign`.

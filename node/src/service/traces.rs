@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use opentelemetry::TraceId;
+use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_raft::Channel;
 
@@ -14,7 +15,8 @@ use crate::telemetry::SpanInfo;
 pub(super) const SERVICE: &str = "trace";
 const PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Trace")]
 pub(crate) struct TraceInfo {
     trace_id: String,
     spans: Vec<SpanInfo>,

@@ -1,8 +1,10 @@
 //! What has been spent, and what is left of each budget.
 
 use data_encoding::HEXLOWER;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 use wardroom_raft::now;
+use wardroom_space::Per;
 use wardroom_state::{Holder, Meter, Role, UsageRow};
 use wardroom_tree::{key_meters, place_meters};
 
@@ -15,6 +17,35 @@ pub(crate) struct UsageFilter {
     /// The first and the last day, as YYYY-MM-DD.
     pub(crate) from: Option<String>,
     pub(crate) to: Option<String>,
+}
+
+/// What one agent spent on one model, in a room on a day.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Spending")]
+pub(crate) struct SpendingInfo {
+    day: String,
+    room: String,
+    agent: String,
+    model: String,
+    calls: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    /// None if the model has no `price`.
+    cost: Option<f64>,
+}
+
+/// A budget, and how much of it is gone.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Meter")]
+pub(crate) struct MeterInfo {
+    budget: String,
+    /// `key` or `place`.
+    of: &'static str,
+    tokens: u64,
+    per: Per,
+    spent: u64,
+    reserved: u64,
+    resets: Option<String>,
 }
 
 fn parse_day(field: &str, text: Option<&str>) -> Result<Option<u32>, Problem> {
@@ -33,7 +64,7 @@ impl Service {
         network: &str,
         filter: &UsageFilter,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<SpendingInfo>, Problem> {
         caller.require(Role::Member, "reading usage")?;
         let (layout, target) = self.target_in(caller, network, filter.room.as_deref()).await?;
         let (from, to) = (parse_day("from", filter.from.as_deref())?, parse_day("to", filter.to.as_deref())?);
@@ -51,12 +82,16 @@ impl Service {
                 || layout.find_room(room.number).is_some_and(|ix| caller.may_enter(&layout, ix));
             let shown =
                 in_sight && target.holds(&layout, room) && filter.agent.as_ref().is_none_or(|wanted| *wanted == agent);
-            let row = json!({
-                "day": format!("{:04}-{:02}-{:02}", day / 10_000, day / 100 % 100, day % 100),
-                "room": layout.path_of(room.number).unwrap_or(path), "agent": agent, "model": model, "calls": calls,
-                "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
-                "cost": cost.map(|cost| cost as f64 / 1e12),
-            });
+            let row = SpendingInfo {
+                day: format!("{:04}-{:02}-{:02}", day / 10_000, day / 100 % 100, day % 100),
+                room: layout.path_of(room.number).unwrap_or(path),
+                agent,
+                model,
+                calls,
+                input_tokens: usage.input_tokens,
+                output_tokens: usage.output_tokens,
+                cost: cost.map(|cost| cost as f64 / 1e12),
+            };
             Ok((HEXLOWER.encode(&position), shown.then_some(row)))
         }))
     }
@@ -68,7 +103,7 @@ impl Service {
         network: &str,
         path: Option<&str>,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<MeterInfo>, Problem> {
         caller.require(Role::Member, "reading budgets")?;
         let (layout, target) = self.target_in(caller, network, path).await?;
         let (view, now) = (self.replica.view(), now());
@@ -81,10 +116,15 @@ impl Service {
         paging.collect(later.map(|(name, meter)| {
             let (spending, of) =
                 (view.spending(meter)?, if matches!(meter.holder, Holder::Key(_)) { "key" } else { "place" });
-            let budget = json!({
-                "budget": name, "of": of, "tokens": meter.limit, "per": meter.per,
-                "spent": spending.spent, "reserved": spending.reserved, "resets": meter.ends.map(timestamp),
-            });
+            let budget = MeterInfo {
+                budget: name.clone(),
+                of,
+                tokens: meter.limit,
+                per: meter.per,
+                spent: spending.spent,
+                reserved: spending.reserved,
+                resets: meter.ends.map(timestamp),
+            };
             Ok((name, Some(budget)))
         }))
     }

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::View;
 use wardroom_space::{Action, Change, Listed};
@@ -17,7 +18,7 @@ use super::{Caller, Page, Paging, Problem, Service, blocking, listed, timestamp}
 /// How many changes a summary names.
 const NAMED_MAX: usize = 2;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RollbackRequest {
     version: Option<u64>,
@@ -26,7 +27,8 @@ pub(crate) struct RollbackRequest {
     message: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Version")]
 pub(crate) struct VersionInfo {
     version: u64,
     applied_at: String,

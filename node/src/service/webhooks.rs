@@ -11,7 +11,8 @@ use anyhow::{Context, anyhow, ensure};
 use data_encoding::BASE64;
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 use wardroom_raft::Channel;
 use wardroom_space::Webhook;
@@ -35,6 +36,17 @@ const UNRECORDED_MAX: u64 = 1000;
 type Hook = (NetworkId, String);
 /// Why each failing webhook's last delivery failed.
 pub(super) type Faults = Mutex<HashMap<Hook, String>>;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Webhook")]
+pub(crate) struct WebhookInfo {
+    name: String,
+    /// The id of the last event that was delivered.
+    sent_through: Option<u64>,
+    /// The id of the network's last event.
+    latest: u64,
+    error: Option<String>,
+}
 
 impl Service {
     /// Keeps one sender going for each webhook whenever this node leads, until it stops.
@@ -119,7 +131,7 @@ impl Service {
         let (mut delivered, mut outcome, types) = (false, Ok(()), &sender.settings.events);
         for event in events {
             if types.is_empty() || types.iter().any(|pattern| is_of_type(type_of(&event), pattern)) {
-                let mut body = describe_event(&self.replica.view(), &layout, &event, true)?;
+                let mut body = serde_json::json!(describe_event(&self.replica.view(), &layout, &event, true)?);
                 body["network"] = layout.network().id.clone().into();
                 let span = Span::under(&self.trace_of(&event)?, format!("webhook {name}"));
                 span.set("wardroom.event", type_of(&event));
@@ -191,7 +203,7 @@ impl Service {
         caller: &Caller,
         network: &str,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<WebhookInfo>, Problem> {
         self.managed(caller, network, "listing webhooks")?;
         let layout = self.layout_named(caller, Some(network)).await?;
         let (faults, view) = (self.leaders_faults(layout.id()).await?, self.replica.view());
@@ -200,7 +212,7 @@ impl Service {
         paging.collect(names.map(|name| {
             let (sent, latest) = (view.webhook_position(layout.id(), name)?, view.last_event(layout.id())?);
             let error = faults.get(name);
-            Ok((name, Some(json!({ "name": name, "sent_through": sent, "latest": latest, "error": error }))))
+            Ok((name, Some(WebhookInfo { name: name.clone(), sent_through: sent, latest, error: error.cloned() })))
         }))
     }
 }

@@ -1,12 +1,39 @@
 //! A network's workflows and schedules, as far as the caller may use them.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
 use wardroom_raft::now;
 use wardroom_space::Workflow;
 use wardroom_state::{Brief, Role, Time};
 use wardroom_tree::Layout;
 
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Workflow")]
+pub(crate) struct WorkflowInfo {
+    name: String,
+    description: Option<String>,
+    /// The JSON Schema of its input.
+    input: Option<Value>,
+    public: bool,
+    version: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Schedule")]
+pub(crate) struct ScheduleInfo {
+    name: String,
+    room: String,
+    cron: String,
+    timezone: String,
+    next_at: Option<String>,
+    last_at: Option<String>,
+    last_task: Option<String>,
+    /// How many firings were left out because the last task had not ended.
+    overlapped: u64,
+}
 
 impl Caller {
     fn workflows<'a>(&self, layout: &'a Layout) -> impl Iterator<Item = (&'a String, &'a Workflow)> + use<'a> {
@@ -34,15 +61,16 @@ impl Service {
     pub(crate) async fn workflows(
         &self,
         caller: &Caller,
-        network: &str,
+        network: Option<&str>,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
-        let layout = self.layout_named(caller, Some(network)).await?;
+    ) -> Result<Page<WorkflowInfo>, Problem> {
+        let layout = self.layout_named(caller, network).await?;
         let later =
             caller.workflows(&layout).filter(|(name, _)| paging.cursor.as_ref().is_none_or(|after| *name > after));
         paging.collect(later.map(|(name, Workflow { description, input, public, .. })| {
             let version = layout.workflow_version(name).map(|version| version.to_string());
-            Ok((name, Some(json!({ "name": name, "description": description, "input": input, "public": public, "version": version }))))
+            let (description, input) = (description.clone(), input.clone());
+            Ok((name, Some(WorkflowInfo { name: name.clone(), description, input, public: *public, version })))
         }))
     }
 
@@ -51,7 +79,7 @@ impl Service {
         caller: &Caller,
         network: &str,
         paging: &Paging,
-    ) -> Result<Page<Value>, Problem> {
+    ) -> Result<Page<ScheduleInfo>, Problem> {
         caller.require(Role::Member, "listing schedules")?;
         let (layout, view) = (self.layout_named(caller, Some(network)).await?, self.replica.view());
         let first = paging.after(|cursor| cursor.parse::<usize>().ok())?.map_or(0, |last| last.saturating_add(1));
@@ -59,11 +87,19 @@ impl Service {
         paging.collect(open.map(|(place, it)| {
             let fired = view.fired(layout.id(), &it.key)?;
             let next = it.timetable().and_then(|times| times.next(now().max(fired.through.unwrap_or_default()).0));
-            Ok((place, Some(json!({
-                "name": it.name, "room": layout.atlas().path(it.room), "cron": it.schedule.cron, "timezone": it.zone,
-                "next_at": next.map(Time).map(timestamp), "last_at": fired.through.map(timestamp),
-                "last_task": fired.task.map(|task| task.to_string()), "overlapped": fired.overlapped,
-            }))))
+            Ok((
+                place,
+                Some(ScheduleInfo {
+                    name: it.name.to_owned(),
+                    room: layout.atlas().path(it.room),
+                    cron: it.schedule.cron.clone(),
+                    timezone: it.zone.to_owned(),
+                    next_at: next.map(Time).map(timestamp),
+                    last_at: fired.through.map(timestamp),
+                    last_task: fired.task.map(|task| task.to_string()),
+                    overlapped: fired.overlapped,
+                }),
+            ))
         }))
     }
 }

@@ -11,6 +11,7 @@ use opentelemetry::trace::{SpanId, Status, TraceId};
 use opentelemetry::{Array, KeyValue, Value};
 use opentelemetry_sdk::trace::SpanData;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// Recorded words are cut to this here, so that the number of spans bounds the memory.
@@ -44,12 +45,14 @@ struct Place {
 type Body = (String, u64, u64, bool, serde_json::Map<String, serde_json::Value>, Vec<String>);
 
 /// One span, as the API shows it.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Span")]
 pub(crate) struct SpanInfo {
     id: String,
     parent: Option<String>,
     name: String,
     pub(crate) node: String,
+    #[schemars(with = "String")]
     pub(crate) start: jiff::Timestamp,
     duration_ms: f64,
     status: Cow<'static, str>,

@@ -87,7 +87,12 @@ impl Call for Prompt<'_> {
             body["tools"] = tools.into();
             if request.tools.is_empty() {
                 body["tool_choice"] = json!({"type": "none"});
+            } else if request.must_call {
+                body["tool_choice"] = json!({"type": "any"});
             }
+        }
+        for (name, value) in &request.sampling {
+            body[if name == "stop" { "stop_sequences" } else { name }] = value.clone();
         }
         if let Some(temperature) = request.temperature.filter(|_| !self.dialect.refuses_temperature) {
             body["temperature"] = temperature.clamp(0.0, 1.0).into();

@@ -70,7 +70,11 @@ pub(super) fn body(model: &str, source: &str, request: &Request, names: &ToolNam
     body["messages"] = messages(source, request, names, dialect).into();
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(|spec| tool(spec, names)).collect();
+        if request.must_call {
+            body["tool_choice"] = "required".into();
+        }
     }
+    request.sampling.iter().for_each(|(name, value)| body[name] = value.clone());
     if request.max_tokens > 0 {
         // Older servers ignore the newer name in silence, which would lift the limit, so the older is tried first.
         let name = if dialect.refuses_max_tokens { "max_completion_tokens" } else { "max_tokens" };

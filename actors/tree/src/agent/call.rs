@@ -10,6 +10,7 @@ use wardroom_telemetry::Trace;
 use wardroom_telemetry::metrics::{denied, retried};
 use wardroom_tools::ToolError;
 
+use super::framed;
 use super::kit::{self, Found};
 use super::observed::ToolUse;
 use super::outside::{self, CUT_OFF, Clearance, FIRST_PAUSE, Outside, stored};
@@ -41,7 +42,7 @@ pub(super) fn shown_bytes(scene: &Scene) -> usize {
 impl Worker<'_> {
     /// Moves the first call on that can be, or else parks the run for whatever they all wait for.
     pub(super) async fn make_calls(&mut self, scene: &Scene) -> Result<(), Stop> {
-        let (mut asks, mut awaits) = (Vec::new(), Vec::new());
+        let (mut asks, mut awaits, mut for_client) = (Vec::new(), Vec::new(), Vec::new());
         for id in self.progress.open_calls() {
             let Some((call, attempts)) = self.progress.call(id).map(|(call, it)| (call.clone(), it.clone())) else {
                 continue;
@@ -65,6 +66,16 @@ impl Worker<'_> {
                     asks.push(Ask::UnknownOutcome { call, reason: CUT_OFF.into() });
                     break;
                 }
+                Status::Ready if let Some(tool) = self.client_tool(&call.name) => {
+                    let gone = self.ticket.is_none().then(|| "the person's application is no longer there".into());
+                    match gone.or_else(|| framed::fault_in(tool, &call.arguments)) {
+                        Some(fault) => return self.finish_call(scene, id, CallOutcome::Failed, fault).await,
+                        None => for_client.push(id),
+                    }
+                }
+                Status::Ready if self.must_call() => {
+                    return self.finish_call(scene, id, CallOutcome::Denied, outside::denial(scene, &call.name)).await;
+                }
                 Status::Ready => match self.try_call(scene, id, &call.name, call.arguments, &attempts).await? {
                     Moved::On => return Ok(()),
                     Moved::Ask(ask) => {
@@ -82,6 +93,9 @@ impl Worker<'_> {
             && self.stay_for(*first).await?
         {
             return Ok(());
+        }
+        if asks.is_empty() && awaits.is_empty() && !for_client.is_empty() {
+            return self.hand_back(for_client).await;
         }
         self.park(asks, awaits).await
     }
@@ -214,7 +228,7 @@ impl Worker<'_> {
         content: String,
     ) -> Result<(), Stop> {
         let content = match outcome {
-            CallOutcome::Ok => content,
+            CallOutcome::Ok | CallOutcome::HandedBack => content,
             CallOutcome::Failed => format!("Error: {content}"),
             CallOutcome::Denied | CallOutcome::Rejected => format!("Refused: {content}"),
         };

@@ -7,6 +7,7 @@
 mod builtin;
 mod call;
 mod flow;
+mod framed;
 mod kit;
 mod lineup;
 mod observed;
@@ -118,7 +119,7 @@ impl Agent {
             replica.write(Command::CloseTurn { run }).await?;
         }
         let history = conversation()?.map_or(0, |conversation| conversation.messages);
-        let brief = wardroom_state::Brief { goal: turn.message.clone(), ..Default::default() };
+        let brief = turn.brief();
         Box::new(Worker::new(self, turn.run, turn.origin.clone(), brief, Some(history), Some(ticket), None)).run().await
     }
 

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
+use wardroom_raft::View;
 use wardroom_space::Schema;
-use wardroom_state::{Action, Ask, Call, CallId, CallOutcome, Decision, Reply, RunId, Step};
+use wardroom_state::{Action, Ask, Call, CallId, CallOutcome, Decision, Reply, RunId, Step, StoreError};
 
 /// How often a reply in the wrong form is sent back, before the run gives up.
 const REPAIRS_MAX: u32 = 3;
@@ -72,6 +73,10 @@ pub(super) struct Rules<'a> {
     pub(super) max_steps: u32,
     /// Whether a person is reading, who would rather have a reply that was cut short than wait for another.
     pub(super) attended: bool,
+    /// Whether only a call to one of the client's tools will do.
+    pub(super) must_call: bool,
+    /// Whether a reply that was cut short, or is empty, is what the client asked for.
+    pub(super) takes_any_length: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -111,6 +116,13 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// What an earlier run's journal adds up to.
+    pub(super) fn of(view: &View, run: RunId) -> Result<Self, StoreError> {
+        let mut progress = Self::default();
+        view.journal(run, 0).try_for_each(|entry| entry.map(|entry| progress.add(entry.index, entry.step)))?;
+        Ok(progress)
+    }
+
     /// Takes in the journal's entry at `index`.
     pub(super) fn add(&mut self, index: u32, step: Step) {
         match step {
@@ -266,6 +278,11 @@ impl Progress {
         calls.filter(|(_, attempts)| !matches!(attempts.status, Status::Done(_))).map(|(id, _)| id).collect()
     }
 
+    /// The words of the last reply.
+    pub(super) fn last_words(&self) -> &str {
+        self.round().map_or("", |round| &round.reply.text)
+    }
+
     /// The reviewer that made the last reply, if one did.
     pub(super) fn reviewer(&self) -> Option<&str> {
         self.round()?.reply.reviewer.as_deref()
@@ -304,10 +321,14 @@ impl Progress {
             _ => return Next::AskWorker,
         };
         let fault = match result() {
+            _ if rules.takes_any_length && (answer.truncated || answer.text.trim().is_empty()) => {
+                return Next::Finish(answer.text.clone().into());
+            }
             _ if answer.truncated && (answer.text.trim().is_empty() || !rules.attended) => {
                 "it was cut off by the model's `max_tokens` or its content filter".into()
             }
             _ if answer.text.trim().is_empty() => "it was empty".into(),
+            _ if rules.must_call => "it must call one of the tools".into(),
             Err(fault) => fault,
             Ok(result) if !rules.reviewed => return Next::Finish(result),
             Ok(_) if self.review.is_empty() || self.round().is_none_or(|round| !round.calls.is_empty()) => {

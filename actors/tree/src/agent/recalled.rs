@@ -171,6 +171,9 @@ impl Worker<'_> {
             before =
                 earlier.into_iter().find(|message| message.speaker == Speaker::User).map(|message| message.content);
         }
+        if let Some(framing) = self.framing() {
+            before = framing.before.iter().rfind(|said| said.speaker == Speaker::User).map(|said| said.text.clone());
+        }
         drop(view);
         let goal = self.brief.goal.clone();
         let found = gather(context, scene, self.search(scene, &goal)?, before, &keepers);

@@ -6,8 +6,9 @@
 use wardroom_models::{Message, Purpose, Request, ToolSpec};
 use wardroom_raft::View;
 use wardroom_space::Provider;
-use wardroom_state::{Handover, Order, Passing, Sources, StoreError, Summary};
+use wardroom_state::{Framing, Handover, Order, Passing, Role, Sources, StoreError, Summary};
 
+use super::framed::{self, Transcript};
 use super::progress::Progress;
 use super::prompt::{self, Part};
 use super::recalled::{Shown, fenced};
@@ -77,6 +78,20 @@ impl Worker<'_> {
         };
         // It tells the agent what to do, so it stands here, and it changes only when the person's tasks do.
         system.extend(self.report.as_ref().map(Report::section));
+        let unframed = Framing::default();
+        let framing @ Framing { instructions, sampling, max_tokens, .. } = self.framing().unwrap_or(&unframed);
+        framed::check(framing, &settings.provider)?;
+        // A guest's client has no more say than the guest.
+        let is_trusted = scene.viewer.as_ref().is_some_and(|viewer| viewer.grant.role > Role::Guest);
+        let preface = match instructions.as_str() {
+            text if text.is_empty() || !takes_notes => String::new(),
+            text if is_trusted => {
+                system += &format!("\n# From the application that the person is using\n{text}\n");
+                String::new()
+            }
+            text => format!("{text}\n\n"),
+        };
+        let Transcript { past: earlier, steps } = self.transcript(&view, scene)?;
         let (opening, exchange, purpose) = match result {
             Some(result) => (prompt::review(&self.brief, result), &self.progress.review, Purpose::Review),
             None if part == Part::Worker => {
@@ -86,7 +101,7 @@ impl Worker<'_> {
             }
             None => {
                 let purpose = if lines.is_empty() { Purpose::Chat } else { Purpose::Report(lines) };
-                (self.brief.goal.clone(), &self.progress.work, purpose)
+                (preface + &self.brief.goal, &self.progress.work, purpose)
             }
         };
         let request = Request {
@@ -94,10 +109,15 @@ impl Worker<'_> {
             facts,
             tools,
             purpose,
-            max_tokens: settings.max_tokens,
-            temperature: settings.temperature,
-            // A draft that does not fit the schema must not reach the person.
-            stream: self.ticket.is_some_and(|ticket| ticket.stream) && output_schema.is_none(),
+            max_tokens: max_tokens.map_or(settings.max_tokens, |asked| asked.min(settings.max_tokens)),
+            // Some servers refuse `temperature` beside `top_p`, and would be taken to refuse it always.
+            temperature: settings
+                .temperature
+                .filter(|_| !["temperature", "top_p"].iter().any(|it| sampling.contains_key(*it))),
+            sampling: sampling.clone(),
+            must_call: self.must_call(),
+            // A draft that is not in the form that was asked for must not reach the person.
+            stream: self.ticket.is_some_and(|ticket| ticket.stream) && output_schema.is_none() && !self.must_call(),
             output_schema,
             ..Request::default()
         };
@@ -114,7 +134,8 @@ impl Worker<'_> {
             (request.passages, request.memories) = (add(general), add(personal));
             let opening =
                 prompt::with_notes(&opening, &if takes_notes { format!("{notes}{section}") } else { String::new() });
-            Window::new(request, opening, render(exchange), window).map(|window| (window, sources))
+            let steps = steps.iter().cloned().chain(render(exchange)).collect();
+            Window::new(request, opening, steps, window).map(|window| (window, sources))
         };
         let (recalled, may_forget) = (
             self.recalled.as_ref().filter(|_| result.is_none()),
@@ -128,9 +149,13 @@ impl Worker<'_> {
             let request = std::mem::take(&mut due.request);
             return Ok(Prompt { tokens: window::request_tokens(&request), request, aim: Aim::Summary(Box::new(due)) });
         }
-        let summary = self.summary(&view)?.filter(|_| takes_notes);
-        let past = self.past(&view, summary.as_ref().map_or(0, |summary| summary.covers));
-        let (request, tokens) = fitted.with_history(summary.as_ref().map(summary::shown), past)?;
+        let (request, tokens) = if self.framing().is_some() {
+            fitted.with_history(None, earlier.into_iter().rev().map(Ok))?
+        } else {
+            let summary = self.summary(&view)?.filter(|_| takes_notes);
+            let past = self.past(&view, summary.as_ref().map_or(0, |summary| summary.covers));
+            fitted.with_history(summary.as_ref().map(summary::shown), past)?
+        };
         Ok(Prompt { request, tokens, aim: Aim::Reply(sources) })
     }
 
@@ -180,13 +205,13 @@ impl Worker<'_> {
             // What tools told a member who wrote in this conversation is not for its owner's turns, nor the reverse.
             let own =
                 message.after_steps_of.map(|run| view.run(run)).transpose()?.flatten().filter(|run| run.owner == owner);
-            let mut steps = Progress::default();
-            for entry in own.into_iter().flat_map(|run| view.journal(run.id, 0)) {
-                let entry = entry?;
-                steps.add(entry.index, entry.step);
-            }
+            let steps = own.map(|run| Progress::of(view, run.id)).transpose()?.unwrap_or_default();
             let with_calls = |group: &Vec<Message>| group.len() > 1;
-            Ok(Past { steps: render(&steps.work).into_iter().filter(with_calls).flatten().collect(), message })
+            Ok(Past {
+                steps: render(&steps.work).into_iter().filter(with_calls).flatten().collect(),
+                message,
+                is_whole: false,
+            })
         })
     }
 }

@@ -46,7 +46,8 @@ impl Worker<'_> {
     /// The summary that this turn should write first, if its history is crowding the `room` that it has.
     pub(super) fn summary_due(&self, model: &ModelSettings, window: u32, room: u64) -> Result<Option<Due>, StoreError> {
         // The embedded model reads only the last few messages, and could not be trusted to summarise the rest.
-        let is_wanted = self.ticket.is_some() && !self.summarised && self.progress.work.is_empty();
+        let is_wanted =
+            self.ticket.is_some() && !self.summarised && self.progress.work.is_empty() && self.framing().is_none();
         let is_able = model.provider != Provider::Embedded && room >= ROOM_MIN;
         let Some(id) = self.origin.conversation.filter(|_| is_wanted && is_able) else { return Ok(None) };
         let view = self.context.replica.view();

@@ -51,7 +51,7 @@ fn history_is_cut_to_the_latest_whole_exchanges_that_fit() {
     let past = (0..100).rev().map(|at| {
         let (speaker, steps) =
             if at % 2 == 0 { (Speaker::User, vec![]) } else { (Speaker::Assistant, round(at, "seen")) };
-        Past { steps, message: wardroom_state::Message::new(speaker, format!("message number {at}")) }
+        Past { steps, message: wardroom_state::Message::new(speaker, format!("message number {at}")), is_whole: false }
     });
     let messages = fit("now", vec![], past.collect()).unwrap();
     assert!((20..100).contains(&messages.len()) && !results(&messages).is_empty());

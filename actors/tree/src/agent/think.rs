@@ -59,7 +59,8 @@ impl Worker<'_> {
         }
 
         let missing: Vec<_> = unreachable.iter().map(|(entry, _)| entry.as_str()).collect();
-        let Prompt { request, tokens, aim } = match self.prompt(scene, result, tools, &missing) {
+        let Prompt { request, tokens, aim } = match self.prompt(scene, result, self.with_client_tools(tools), &missing)
+        {
             Err(error @ TurnError::TooLong { message, context, reply, .. }) => {
                 return match self.lineup.too_long.get(name).cloned() {
                     // The server's window was guessed too small, and the barest prompt has yet to be tried.
@@ -99,7 +100,7 @@ impl Worker<'_> {
                 return self.commit(vec![summarise], Then::Continue).await;
             }
             (Ok(completion), Aim::Reply(sources)) => {
-                let silence = silence(&completion).filter(|_| self.ticket.is_some());
+                let silence = silence(&completion).filter(|_| self.ticket.is_some() && !self.is_cut_by_client());
                 self.note(Step::Reply(reply(completion, result.map(|_| scene.agent_name.clone()))));
                 self.cite(sources);
                 // A person is told at once, where a task's model is asked again.
@@ -113,6 +114,11 @@ impl Worker<'_> {
         let has_extras = request.messages.len() > 1 || !request.memories.is_empty() || !request.passages.is_empty();
         match (&error, aim) {
             _ if heard => Err(failed(error).into()),
+            (ModelError::Permanent(said), _)
+                if let Some(refused) = request.sampling.keys().find(|it| said.contains(*it)) =>
+            {
+                self.fall_back(own, name, TurnError::Unsupported(refused.clone())).await
+            }
             (ModelError::TooLong(_), aim) if has_extras || aim.can_shrink() => {
                 tracing::warn!(model = name, %error, "the server's window is smaller than `context_tokens`");
                 self.narrow(name, tokens * 2 / 3, request.max_tokens);

@@ -5,8 +5,9 @@
 //! the earlier turns get what is left.
 //! A call and its results stay or go together.
 
+use serde_json::{Map, Value};
 use wardroom_models::{Message, Request, ToolCall, ToolSpec, estimate_tokens};
-use wardroom_state::{Speaker, StoreError};
+use wardroom_state::{Call, Reply, Speaker, StoreError};
 
 use super::progress::{Item, Status};
 use crate::TurnError;
@@ -23,6 +24,8 @@ const STEPS_LEFT_OUT: &str = "[Your earliest steps on this are no longer shown. 
 pub(super) struct Past {
     pub(super) steps: Vec<Message>,
     pub(super) message: wardroom_state::Message,
+    /// Whether its steps may take all the room that is left, as a client expects of its own transcript.
+    pub(super) is_whole: bool,
 }
 
 /// At most `bytes` of a text, with a mark if there was more.
@@ -49,32 +52,32 @@ pub(super) fn render(exchange: &[Item]) -> Vec<Vec<Message>> {
         // Strict servers refuse an empty message.
         Item::Round(round) if round.calls.is_empty() && round.reply.text.trim().is_empty() => None,
         Item::Round(round) => {
-            let reply = round.reply.clone();
-            let results = reply.calls.iter().zip(&round.calls).map(|(call, attempts)| {
-                let content =
-                    if let Status::Done(content) = &attempts.status { content } else { "Error: it did not finish." };
-                Message::Tool { call_id: call.id.clone(), content: content.to_owned() }
+            let Reply { text, calls, extra, .. } = round.reply.clone();
+            let results = round.calls.iter().map(|attempts| match &attempts.status {
+                Status::Done(content) => content.clone(),
+                _ => "Error: it did not finish.".into(),
             });
-            let results: Vec<_> = results.collect();
-            let calls = reply.calls.into_iter().map(|it| ToolCall {
-                id: it.id,
-                name: it.name,
-                arguments: it.arguments,
-                extra: it.extra,
-            });
-            Some(
-                [Message::Assistant { text: reply.text, calls: calls.collect(), extra: reply.extra }]
-                    .into_iter()
-                    .chain(results)
-                    .collect(),
-            )
+            Some(render_reply(text, calls, extra, results))
         }
     };
     exchange.iter().filter_map(group).collect()
 }
 
+/// A reply, and then the result of each of its calls.
+pub(super) fn render_reply(
+    text: String,
+    calls: Vec<Call>,
+    extra: Map<String, Value>,
+    results: impl IntoIterator<Item = String>,
+) -> Vec<Message> {
+    let result = |(call, content): (&Call, _)| Message::Tool { call_id: call.id.clone(), content };
+    let results: Vec<_> = calls.iter().zip(results).map(result).collect();
+    let calls = calls.into_iter().map(|Call { id, name, arguments, extra }| ToolCall { id, name, arguments, extra });
+    [Message::Assistant { text, calls: calls.collect(), extra }].into_iter().chain(results).collect()
+}
+
 fn tokens(message: &Message) -> u64 {
-    let json = |value: &serde_json::Value| estimate_tokens(&value.to_string());
+    let json = |value: &Value| estimate_tokens(&value.to_string());
     OVERHEAD
         + match message {
             Message::User(text) | Message::Tool { content: text, .. } => estimate_tokens(text),
@@ -105,9 +108,16 @@ pub(super) fn room(request: &Request, window: u32) -> u64 {
 
 /// An earlier message and its steps, as a prompt with this `room` shows them.
 ///
-/// It does not depend on what else the prompt holds, so a turn reads the same each time that it is shown.
-fn recount(Past { mut steps, message }: Past, room: u64) -> (Message, Vec<Message>) {
-    let (mut used, size) = (total(&steps), room / PAST_STEPS_SHARE);
+/// Unless it is whole, it does not depend on what else the prompt holds, so a turn reads the same each time that it is shown.
+fn recount(Past { mut steps, message, is_whole }: Past, room: u64, left: u64) -> (Message, Vec<Message>) {
+    let (mut used, size) = (
+        total(&steps),
+        if is_whole {
+            left.saturating_sub(2 * OVERHEAD + estimate_tokens(&message.content))
+        } else {
+            room / PAST_STEPS_SHARE
+        },
+    );
     steps.iter_mut().for_each(|reply| used = drop_long_arguments(reply, used, size));
     if cut_results(&mut steps, used, size) > size {
         steps.clear();
@@ -124,7 +134,7 @@ fn recount(Past { mut steps, message }: Past, room: u64) -> (Message, Vec<Messag
 }
 
 pub(super) fn past_tokens(past: Past, room: u64) -> u64 {
-    let (said, steps) = recount(past, room);
+    let (said, steps) = recount(past, room, room);
     tokens(&said) + total(&steps)
 }
 
@@ -195,12 +205,15 @@ impl Window {
         self.used += summary.as_ref().map_or(0, tokens);
         let mut history = Vec::new();
         for past in past {
-            let (said, steps) = recount(past?, self.room);
+            let (said, steps) = recount(past?, self.room, (self.size - self.used) * 9 / 10);
             if self.used + tokens(&said) > self.size {
                 break;
             }
-            self.used += tokens(&said);
-            history.push(said);
+            // Strict servers refuse an empty message.
+            if !matches!(&said, Message::Assistant { text, .. } if text.is_empty()) {
+                self.used += tokens(&said);
+                history.push(said);
+            }
             if self.used + total(&steps) <= self.size {
                 self.used += total(&steps);
                 history.extend(steps.into_iter().rev());

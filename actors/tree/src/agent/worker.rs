@@ -159,6 +159,8 @@ impl<'a> Worker<'a> {
             reviewed: reviewer.is_some(),
             max_steps: scene.agent.max_steps.unwrap_or(STEPS_DEFAULT),
             attended: self.history.is_some(),
+            must_call: self.must_call(),
+            takes_any_length: self.is_cut_by_client(),
         };
         // The larger branches are boxed, so that an agent which waits for its model holds no room for them.
         match self.progress.next(&rules) {
@@ -186,7 +188,8 @@ impl<'a> Worker<'a> {
     }
 
     pub(super) fn output_schema<'s>(&'s self, scene: &'s Scene) -> Option<&'s serde_json::Value> {
-        self.brief.output_schema.as_ref().or(scene.agent.output_schema.as_ref())
+        let asked = self.framing().and_then(|framing| framing.output_schema.as_ref());
+        self.brief.output_schema.as_ref().or(asked).or(scene.agent.output_schema.as_ref())
     }
 
     async fn end(&mut self, ending: Ending) -> Result<(), Stop> {

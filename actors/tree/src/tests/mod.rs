@@ -173,6 +173,7 @@ impl Node {
             after.map_or(Some(ConversationId::new(id, now(), random())), |turn| turn.origin.conversation),
         );
         self.submit(Turn {
+            framing: None,
             run: RunId::new(id, now(), random()),
             origin,
             starts: after.is_none(),

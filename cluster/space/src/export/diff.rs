@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::mem::discriminant;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,8 +17,9 @@ const LINES_MAX: usize = 12;
 const LINE_MAX_CHARS: usize = 160;
 
 /// What happens to a network, a community, a room or a document.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ChangeAction")]
 pub enum Action {
     /// It is new.
     Add,
@@ -30,7 +32,7 @@ pub enum Action {
 }
 
 /// One entry of a diff. It displays as a marked path, with its details indented below.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     /// What happens.
     pub action: Action,

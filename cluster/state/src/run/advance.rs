@@ -195,6 +195,7 @@ impl Tx<'_> {
         }
         if let Some(turn) = &mut run.turn {
             turn.acted |= matches!(step, Step::Started { .. } | Step::Delegated { .. } | Step::Result { .. });
+            turn.hands_back |= matches!(step, Step::Result { outcome: crate::CallOutcome::HandedBack, .. });
         }
         run.card.iter_mut().for_each(|card| card.crashes = 0);
         self.record(run, step);

@@ -4,6 +4,7 @@
 //! journal, and only that one can run. Who may decide depends on the layout, so the proposer checks that; this module
 //! checks that the action fits, that it comes once, and that a model gives nothing but answers.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -90,7 +91,7 @@ impl Ask {
 }
 
 /// What a person does about a wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Let it go ahead.

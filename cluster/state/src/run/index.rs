@@ -11,7 +11,9 @@ use crate::machine::{Fault, Tx};
 use crate::placement::lingering;
 use crate::room::Room;
 use crate::table::{Slot, Table, tail};
-use crate::{Among, Card, Event, NodeId, Order, Pairs, Read, RoomId, Run, RunId, RunState, State, StoreError};
+use crate::{
+    Among, Card, Event, NetworkId, NodeId, Order, Pairs, Read, RoomId, Run, RunId, RunState, State, StoreError,
+};
 
 const MS_PER_PRIORITY: i128 = 60_000;
 /// Stands for the state in the lists that hold tasks of every state.
@@ -28,6 +30,10 @@ pub(crate) fn list(among: Among<'_>, state: Option<RunState>) -> Slot {
         Among::Owner(network, owner) => owner.slot(Slot::of(network, Table::TaskIndex).and([2])),
     };
     list.and([state.map_or(ANY_STATE, |state| state as u8)])
+}
+
+fn thread_list(network: NetworkId, name: &str) -> Slot {
+    Slot::of(network, Table::TaskIndex).and([3]).and_hash(name)
 }
 
 fn numbered(list: Slot, run: &Run, card: &Card) -> Slot {
@@ -63,6 +69,7 @@ pub(super) fn entries(run: &Run) -> Vec<Slot> {
         for among in [Among::Network(network), Among::Room(run.room), Among::Owner(network, &run.owner)] {
             slots.extend([None, Some(run.state)].map(|state| numbered(list(among, state), run, card)));
         }
+        slots.extend(card.thread.as_ref().map(|name| numbered(thread_list(network, name), run, card)));
         slots.extend(
             card.starved
                 .map(|(holder, needed)| numbered(holder.slot(Table::Starved).and(needed.to_be_bytes()), run, card)),
@@ -88,6 +95,11 @@ impl<S: Read> State<S> {
             Err(error) => Box::new(std::iter::once(Err(error))),
         };
         self.runs_in(entries)
+    }
+
+    /// The tasks of a thread, whoever owns them, newest first.
+    pub fn thread(&self, network: NetworkId, name: &str) -> impl Iterator<Item = Result<Run, StoreError>> + use<'_, S> {
+        self.runs_in(self.scan(&thread_list(network, name), None, Order::Descending))
     }
 
     /// No more than this many of these tasks are in this state.

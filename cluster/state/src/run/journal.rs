@@ -19,6 +19,12 @@ impl CallId {
     pub fn key(self, run: RunId) -> String {
         format!("{run}-{}-{}", self.0, self.1)
     }
+
+    /// Reads what [`key`](Self::key) writes.
+    pub fn from_key(key: &str) -> Option<(RunId, Self)> {
+        let (run, (reply, place)) = key.split_once('-').and_then(|(run, rest)| Some((run, rest.split_once('-')?)))?;
+        Some((RunId::parse(run)?, Self(reply.parse().ok()?, place.parse().ok()?)))
+    }
 }
 
 /// A model's request to run a tool.
@@ -65,6 +71,8 @@ pub enum CallOutcome {
     Denied,
     /// A person refused it, or nobody approved it in time.
     Rejected,
+    /// It is for the turn's client to make.
+    HandedBack,
 }
 
 /// What a workflow's step turned out to be.

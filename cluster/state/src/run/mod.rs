@@ -9,6 +9,7 @@ mod artifact;
 mod decision;
 mod dependency;
 mod ending;
+mod framing;
 mod index;
 mod journal;
 mod rehearsal;
@@ -18,6 +19,7 @@ mod tally;
 mod task;
 mod turn;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,6 +27,7 @@ pub use self::advance::{Advance, Change, Then};
 pub use self::artifact::Artifact;
 pub use self::decision::{Action, Ask, Decider, Decision, StoredCall};
 pub use self::ending::Ending;
+pub use self::framing::{ClientTool, Framing, Said};
 pub(crate) use self::index::list;
 pub use self::journal::{Call, CallId, CallOutcome, Doing, Entry, Reply, Step};
 pub use self::rehearsal::{Rehearsal, Stub};
@@ -50,8 +53,9 @@ pub struct Fence {
     pub attempt: u32,
 }
 
-/// How far a run has come. The numbers are part of stored keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How far a run has come.
+// The numbers are part of stored keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
 pub enum RunState {
@@ -148,6 +152,9 @@ pub struct Brief {
     /// The model that does the work alone, with no agent, context or tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<String>,
+    /// What a turn's client sent with the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub framing: Option<std::sync::Arc<Framing>>,
 }
 
 /// A run's record.
@@ -223,6 +230,9 @@ pub struct TurnRecord {
     pub tasks: Vec<RunId>,
     /// Whether it has called a tool, so that its journal must be kept.
     pub(crate) acted: bool,
+    /// Whether it ended by handing calls back to its client.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hands_back: bool,
 }
 
 /// What only a task has.
@@ -240,6 +250,9 @@ pub struct Card {
     /// The most tokens that it and its descendants may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub budget: Option<u64>,
+    /// The name that groups it with the tasks that it follows on from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub thread: Option<String>,
     /// The runs that it came of, its own maker last.
     #[serde(skip_serializing_if = "is_default")]
     pub ancestors: Vec<RunId>,

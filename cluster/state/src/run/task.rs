@@ -37,12 +37,25 @@ pub struct NewTask {
     pub budget: Option<u64>,
     /// Whether its maker waits for its result.
     pub delegated: bool,
+    /// The name that groups it with the tasks that it follows on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
 }
 
 impl NewTask {
     /// A card with no priority and no limits of its own.
     pub fn new(id: RunId, origin: Origin, brief: Brief) -> Self {
-        Self { id, origin, brief, priority: 0, deadline: None, not_before: None, budget: None, delegated: false }
+        Self {
+            id,
+            origin,
+            brief,
+            priority: 0,
+            deadline: None,
+            not_before: None,
+            budget: None,
+            delegated: false,
+            thread: None,
+        }
     }
 }
 
@@ -72,7 +85,7 @@ impl Tx<'_> {
     pub(crate) fn create_tasks(&mut self, tasks: Vec<NewTask>, maker: Option<&Run>) -> Result<(), Fault> {
         let ancestors = maker.map(|maker| self.adopt(maker, &tasks)).transpose()?.unwrap_or_default();
         let (mut batch, mut runs, is_alone) = (BTreeSet::new(), Vec::new(), tasks.len() == 1);
-        for NewTask { id, origin, brief, priority, deadline, not_before, budget, delegated } in tasks {
+        for NewTask { id, origin, brief, priority, deadline, not_before, budget, delegated, thread } in tasks {
             if id.network() != origin.room.network || !batch.insert(id) || self.run(id)?.is_some() {
                 return Err(Refusal::Taken("task").into());
             }
@@ -91,6 +104,7 @@ impl Tx<'_> {
                 budget,
                 ancestors: ancestors.clone(),
                 delegated,
+                thread,
                 undoing,
                 ..Card::default()
             };

@@ -5,9 +5,11 @@
 //!
 //! The notes below are written by every replica, so changing their wording is a change of rules.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Part, part, whole};
+use super::{Framing, Part, part, whole};
 use crate::chore::{BATCH, Chore};
 use crate::machine::{Fault, Tx};
 use crate::receipt::RECEIPT_LIFETIME;
@@ -33,6 +35,16 @@ pub struct Turn {
     pub arrival: Option<Arrival>,
     /// What the person said.
     pub message: String,
+    /// What their client sent with it, if that keeps its own transcript.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub framing: Option<Arc<Framing>>,
+}
+
+impl Turn {
+    /// What its run is asked.
+    pub fn brief(&self) -> Brief {
+        Brief { goal: self.message.clone(), framing: self.framing.clone(), ..Brief::default() }
+    }
 }
 
 impl Run {
@@ -60,7 +72,8 @@ impl Tx<'_> {
         reservation: Option<Reservation>,
         once: Option<Once>,
     ) -> Result<Outcome, Fault> {
-        let Turn { run: id, origin, starts, arrival, message } = turn;
+        let brief = turn.brief();
+        let Turn { run: id, origin, starts, arrival, .. } = turn;
         let placement = self.check_epoch(origin.room, epoch)?;
         let conversation = origin.conversation.filter(|it| [id.network(), it.network()] == [origin.room.network; 2]);
         let conversation = conversation.ok_or(Refusal::Invalid("the turn's ids belong to another network"))?;
@@ -113,7 +126,7 @@ impl Tx<'_> {
         let record = run.turn.get_or_insert_with(TurnRecord::default);
         (record.history, record.handovers) = (conversation.messages, conversation.briefed..conversation.handovers);
         run.take(placement);
-        self.put(part(id, Part::Brief), &Brief { goal: message, ..Brief::default() });
+        self.put(part(id, Part::Brief), &brief);
         if let Some(shortfall) = reservation.map(|it| self.reserve(&mut run, it)).transpose()?.flatten() {
             return Err(Refusal::OverBudget(shortfall).into());
         }
@@ -140,8 +153,11 @@ impl Tx<'_> {
         conversation.unfinished.take_if(|turn| *turn == run.id);
         if let (Some(answer), Some(turn)) = (answer, &mut run.turn) {
             let author = (run.origin.owner != conversation.owner).then_some(run.origin.key);
-            let message = Message { author, ..Message::new(Speaker::User, self.brief(run.id)?.goal) };
-            self.append(&mut conversation, message)?;
+            let Brief { goal, framing, .. } = self.brief(run.id)?;
+            // A client that comes back with its tools' results sends the same message again.
+            if conversation.messages == 0 || framing.is_none_or(|framing| framing.after.is_empty()) {
+                self.append(&mut conversation, Message { author, ..Message::new(Speaker::User, goal) })?;
+            }
             turn.reply = Some(self.append(&mut conversation, answer)?);
             conversation.briefed = conversation.briefed.max(turn.handovers.end);
         } else if run.state == RunState::Interrupted && acted(run) {
@@ -160,7 +176,7 @@ impl Tx<'_> {
     }
 
     /// Decides how long a turn's record stays: while a receipt could name it, or as long as its conversation.
-    fn shelve(&mut self, run: &Run) {
+    fn shelve(&mut self, run: &Run) -> Result<(), Fault> {
         if !acted(run) {
             self.expire(run.created.after(RECEIPT_LIFETIME), whole(run.id));
         }
@@ -168,7 +184,12 @@ impl Tx<'_> {
             self.delete(part(run.id, Part::Brief));
         } else if let Some(conversation) = run.conversation {
             self.mark(turns_of(conversation).and(run.id.0));
+            // Each turn brings the whole transcript, so keeping them all would grow with its square.
+            if let brief @ Brief { framing: Some(_), .. } = self.brief(run.id)? {
+                self.put(part(run.id, Part::Brief), &Brief { framing: None, ..brief });
+            }
         }
+        Ok(())
     }
 
     pub(super) fn interrupt_turn(&mut self, mut run: Run) -> Result<(), Fault> {
@@ -178,7 +199,7 @@ impl Tx<'_> {
         }
         run.state = RunState::Interrupted;
         self.hand_back(&mut run, None)?;
-        self.shelve(&run);
+        self.shelve(&run)?;
         self.save(run)
     }
 
@@ -224,7 +245,7 @@ impl Tx<'_> {
             run.turn.iter_mut().for_each(|turn| turn.truncated = truncated);
             let answer = Message { after_steps_of: acted(run).then_some(run.id), ..message };
             self.hand_back(run, (run.state == RunState::Done || acted(run)).then_some(answer))?;
-            self.shelve(run);
+            self.shelve(run)?;
         } else if let Some(mut conversation) = self.conversation_of(run)? {
             conversation.awaited = conversation.awaited.saturating_sub(1);
             if run.card.as_ref().zip(conversation.turn).is_some_and(|(card, turn)| card.ancestors == [turn]) {

@@ -145,6 +145,7 @@ impl World {
         let id = conversation.unwrap_or(ConversationId::new(NET, self.now, self.unique()));
         let origin = Origin { conversation: Some(id), ..origin(room) };
         Turn {
+            framing: None,
             run: RunId::new(NET, self.now, self.unique()),
             origin,
             starts: conversation.is_none(),

@@ -127,3 +127,23 @@ fn a_deleted_conversation_takes_its_turns_journals_with_it() {
     world.wait(Duration::ZERO);
     assert!(!holds_it(&world));
 }
+
+#[test]
+fn a_clients_transcript_is_dropped_with_its_turn_and_its_message_is_stored_once() {
+    let (mut world, mut conversation) = (World::new(), None);
+    let called = Said { speaker: Speaker::Assistant, text: String::new(), calls: Vec::new() };
+    for after in [Vec::new(), vec![called]] {
+        let framing = Some(Framing { after, ..Framing::default() }.into());
+        let turn = Turn { framing, ..world.turn(DESK, conversation) };
+        let fence = world.begun(&turn, None);
+        assert_eq!(world.state().brief(turn.run).unwrap().framing, turn.framing);
+        let handed_back = Step::Result { call: CallId(0, 0), outcome: CallOutcome::HandedBack, content: String::new() };
+        let then = Then::End { ending: Ending::Done { result: "asked".into() }, reported: None };
+        let steps = vec![reply(10), handed_back];
+        world.run(Command::Advance(Advance { fence, number: 0, steps, changes: Vec::new(), then })).unwrap();
+        assert!(world.record(turn.run).turn.unwrap().hands_back);
+        assert_eq!(world.state().brief(turn.run).unwrap().framing, None);
+        conversation = Some(chat(&turn));
+    }
+    assert_eq!(world.said(conversation.unwrap()), ["hi", "asked", "asked"]);
+}

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_raft::{Channel, Role, now};
 
@@ -21,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 /// A member that is this many entries behind is not merely busy.
 const LAG_MAX: u64 = 10_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verdict {
     Ok,
@@ -30,7 +31,7 @@ pub(crate) enum Verdict {
     Fault,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Finding {
     pub(crate) check: String,
     pub(crate) status: Verdict,
@@ -64,7 +65,7 @@ impl Finding {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Checkup {
     /// By the clock of the node that was asked.
     pub(crate) time: String,

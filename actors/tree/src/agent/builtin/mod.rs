@@ -68,7 +68,8 @@ struct Verdict {
 impl Worker<'_> {
     pub(super) fn setting(&self, reviewing: bool) -> Setting {
         let has_question = self.report.as_ref().is_some_and(|report| report.has_question);
-        Setting { reviewing, attended: self.ticket.is_some(), conversing: self.history.is_some(), has_question }
+        let conversing = self.history.is_some() && self.framing().is_none_or(|framing| framing.is_followed);
+        Setting { reviewing, attended: self.ticket.is_some(), conversing, has_question }
     }
 
     pub(super) async fn call_built_in(

@@ -104,7 +104,8 @@ impl BuiltIn {
             Self::ListTasks | Self::ReadTask => scene.can("tasks.read"),
             Self::UpdateTask | Self::CancelTask => scene.can("tasks.manage"),
             Self::Delegate => !colleagues(scene).is_empty(),
-            Self::AskPerson => scene.can("person.ask"),
+            // A client that will not come back to its conversation would never hear what came of the answer.
+            Self::AskPerson => (setting.conversing || !setting.attended) && scene.can("person.ask"),
             // Only where there is a person whose answer it could be.
             Self::AnswerQuestion => setting.attended && (scene.can("tasks.create") || scene.can("person.ask")),
             Self::SaveArtifact => scene.can("artifacts.write"),

@@ -46,7 +46,8 @@ fn start(scene: &Scene, settings: &ModelSettings, request: &Request) -> Span {
     span.set("gen_ai.provider.name", provider(settings));
     span.set("gen_ai.request.model", name.to_owned());
     span.set("gen_ai.request.max_tokens", i64::from(request.max_tokens));
-    request.temperature.into_iter().for_each(|temperature| span.set("gen_ai.request.temperature", temperature));
+    let temperature = request.sampling.get("temperature").and_then(|it| it.as_f64()).or(request.temperature);
+    temperature.into_iter().for_each(|temperature| span.set("gen_ai.request.temperature", temperature));
     request.stream.then(|| span.set("gen_ai.request.stream", true));
     request.output_schema.iter().for_each(|_| span.set("gen_ai.output.type", "json"));
     span.set("gen_ai.agent.name", scene.agent_name.clone());

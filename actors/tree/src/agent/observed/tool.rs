@@ -42,7 +42,7 @@ impl ToolUse {
 
     pub(in crate::agent) fn ended(&self, outcome: CallOutcome, words: &str) {
         let outcome = match outcome {
-            CallOutcome::Ok => "ok",
+            CallOutcome::Ok | CallOutcome::HandedBack => "ok",
             CallOutcome::Failed => "failed",
             CallOutcome::Denied | CallOutcome::Rejected => "denied",
         };
