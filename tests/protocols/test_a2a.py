@@ -82,20 +82,23 @@ async def test_a_context_stays_in_its_room_and_sees_only_its_owners_results(site
 
 
 async def test_a_stream_runs_to_a_question_and_then_from_its_answer_to_the_result(site):
-    World.says(
-        [call("ask_person", question="Which colour?")], [call("save_artifact", name="a.txt", content="A")], "Done."
-    )
+    async def follow(message, stall):
+        """The model is held until the stream has begun, so that what follows comes as updates."""
+        events = client.send_message(message)
+        first = await anext(events)
+        stall.let_go.set()
+        return first.task, [it async for it in events]
+
+    asking, saving = [call("ask_person", question="Which colour?")], [call("save_artifact", name="a.txt", content="A")]
+    World.says(*(stalls := [Stall(asking), Stall(saving)]), "Done.")
     async with connect(site, streaming=True) as client:
-        first, *_, asked = [it async for it in client.send_message(request("Paint it."))]
-        status = asked.status_update.status
+        task, updates = await follow(request("Paint it."), stalls[0])
+        status = updates[-1].status_update.status
         assert (status.state, get_message_text(status.message)) == (State.TASK_STATE_INPUT_REQUIRED, "Which colour?")
-        *events, last = [it async for it in client.send_message(request("TEAL", task_id=first.task.id))]
-    made = [
-        *events[0].task.artifacts,
-        *(it.artifact_update.artifact for it in events if it.HasField("artifact_update")),
-    ]
+        _, updates = await follow(request("TEAL", task_id=task.id), stalls[1])
+    made = [it.artifact_update.artifact for it in updates if it.HasField("artifact_update")]
     made = {it.name: it.parts[0] for it in made}
-    assert (last.status_update.status.state, made["result"].text) == (State.TASK_STATE_COMPLETED, "Done.")
+    assert (updates[-1].status_update.status.state, made["result"].text) == (State.TASK_STATE_COMPLETED, "Done.")
     assert get(made["a.txt"].url, site.key()).text == "A"
     assert "TEAL" in World.prompt("tool")
 

@@ -67,7 +67,10 @@ async def test_routing_asking_and_searching(site, way):
         World.says("one two")
         again = {"conversation_id": first["conversation_id"], "message": "more"}
         assert (await client.call_tool("ask", again, progress_callback=hear)).structured_content["reply"] == "one two"
-        assert "".join(heard) == "one two" and "FIRST" in World.prompt()
+        with anyio.fail_after(PATIENCE_S):
+            while "".join(heard) != "one two":
+                await anyio.sleep(0.01)
+        assert "FIRST" in World.prompt()
 
 
 @pytest.mark.parametrize("way", WAYS)

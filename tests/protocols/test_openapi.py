@@ -35,6 +35,8 @@ def alone():
         hook = {"url": f"{world}/tools/hook", "secret": {"secret": "HOOK"}, "events": ["task.failed"]}
         file = network(world) | {"webhooks": {"hook": hook}}
         file["communities"][0]["rooms"][0]["schedules"] = {"yearly": {"cron": "0 0 1 1 *", "goal": "Count."}}
+        # The scripted model speaks only OpenAI's protocol, so any other's room would be a 502.
+        file["models"]["other"] = file["models"]["default"]
         it.call("PUT", "/v1/networks/acme", file)
         document = it.post("/v1/knowledge", {"scope": "acme", "title": "Kettles", "text": "A kettle costs 12 euros."})
         World.script.clear()
@@ -130,8 +132,8 @@ def test_what_models_reply_is_as_the_document_says(alone):
 @pytest.mark.parametrize("names_records", [False, True])
 def test_schemathesis_finds_nothing(alone, names_records, tmp_path):
     it, ids = alone
-    # A generated `wait` could hold a request for ten minutes.
-    config = ['[parameters]\n"query.wait" = "0"']
+    # A generated `wait` could hold a request for ten minutes, and a generated file would have no model that answers.
+    config = ['[parameters]\n"query.wait" = "0"\n"query.dry_run" = "true"']
     for path in it.call("GET", "/openapi.json")["paths"] if names_records else []:
         fixed = {f"path.{name}": value for name, value in values(path, ids).items() if f"{{{name}}}" in path}
         fixed |= {f"body.{PLACES[path]}": DESK} if path in PLACES else {}
@@ -141,8 +143,8 @@ def test_schemathesis_finds_nothing(alone, names_records, tmp_path):
     command = [Path(sys.executable).with_name("st"), "run", f"{it.url}/openapi.json", "--checks", ",".join(CHECKS)]
     command += ["--header", f"Authorization: Bearer {KEY}", "--max-examples", "20", "--seed", "1", "--no-color"]
     command += ["--phases", "coverage,fuzzing", "--suppress-health-check", "all", "--request-timeout", "120"]
-    # Without its network, every other route would be tried only as far as its 404. The scripted model is no judge.
-    command += ["--exclude-operation-id", "removeNetwork", "--exclude-operation-id", "judge"] if names_records else []
+    # Without its network, every other route would be tried only as far as its 404.
+    command += ["--exclude-operation-id", "removeNetwork"] if names_records else []
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     print(done.stdout[-20_000:], done.stderr)
     assert done.returncode == 0 and re.search(r"\d{4,} generated", done.stdout)

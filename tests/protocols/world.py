@@ -16,8 +16,8 @@ def call(name, /, **arguments):
 class Stall:
     """A reply that is held until it is let go, or its caller hangs up. In a stream, its first word comes before that."""
 
-    def __init__(self, text="late reply"):
-        self.text = text
+    def __init__(self, reply="late reply"):
+        self.reply = reply
         self.reached, self.let_go, self.dropped = (threading.Event() for _ in range(3))
 
     def hold(self, connection):
@@ -32,7 +32,7 @@ class Stall:
 
 
 class World(Model):
-    """A reply in the script is a text, a list of calls, a status to fail with, or a Stall. After those it says ok."""
+    """A reply in the script is a text, a list of calls, a status to fail with, or a Stall. After those it agrees."""
 
     protocol_version = "HTTP/1.0"
     script: ClassVar = deque()
@@ -59,13 +59,15 @@ class World(Model):
             self.tool_calls.append((self.path.removeprefix("/tools/"), body))
             return self.reply(200, {"done": body})
         self.prompts.append(body)
-        reply = self.script.popleft() if self.script else "ok"
+        wants_json = "only JSON" in json.dumps(body["messages"][0])
+        reply = self.script.popleft() if self.script else '{"holds": true, "reason": "ok"}' if wants_json else "ok"
         if isinstance(reply, int):
             return self.reply(reply, {"error": {"message": "no seed is supported"}})
         stall = reply if isinstance(reply, Stall) else None
+        reply = stall.reply if stall else reply
         calls = reply if isinstance(reply, list) else []
         calls = [{"index": n, "id": f"own{n}", "type": "function", "function": it} for n, it in enumerate(calls)]
-        text = "" if calls else stall.text if stall else reply
+        text = "" if calls else reply
         usage = {"prompt_tokens": 11, "completion_tokens": 3}
         finish = "tool_calls" if calls else "length" if body["max_tokens"] < 3 else "stop"
         if not body["stream"]:
