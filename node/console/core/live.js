@@ -1,0 +1,87 @@
+// Keeps the page current, through one event stream and one poll that all views share.
+//
+// A browser allows six connections to a host across its tabs, so a hidden tab holds none. The feed does not report
+// a task's start, which is why the counts are polled beside it.
+
+import { call, hasCode, Problem, send } from "./api.js";
+import { emit, on } from "./bus.js";
+import { pause, refresher, succession } from "./pace.js";
+import { isAtLeast, networkPath, session } from "./session.js";
+import { readEvents } from "./sse.js";
+
+const TICK_MS = 2000;
+/** Work can move on and leave every count as it was. */
+const TICKS_TO_A_PULSE = 3;
+const RETRY_MAX_MS = 4000;
+
+/** The rooms' latest counts. A guest has none. @type {Api.Activity | null} */
+export let activity = null;
+
+/** @param {AbortSignal} signal */
+export function goLive(signal) {
+  activity = null;
+  const next = succession(signal);
+  const restart = () => {
+    const visit = next();
+    if (document.hidden) return;
+    tick(visit);
+    if (session.network) follow(visit);
+    if (session.network && isAtLeast("member")) count(visit);
+  };
+  document.addEventListener("visibilitychange", restart, { signal });
+  restart();
+}
+
+/** @param {AbortSignal} signal */
+async function tick(signal) {
+  for (let ticks = 1; ; ticks++) {
+    await pause(TICK_MS, signal);
+    if (signal.aborted) return;
+    emit("tick");
+    if (!activity || ticks % TICKS_TO_A_PULSE === 0) emit("pulse");
+  }
+}
+
+/** @param {unknown} error */
+function report(error) {
+  if (hasCode(error, "not_found")) emit("networks");
+  else emit("connection", hasCode(error, "no_quorum", "not_ready") ? "electing" : "offline");
+}
+
+/** @param {AbortSignal} signal */
+function count(signal) {
+  const load = async () => {
+    /** @type {Api.Activity} */
+    const now = await call("GET", networkPath("activity"), { signal, tries: 1 });
+    emit("connection", "live");
+    if (JSON.stringify(now) === JSON.stringify(activity)) return;
+    activity = now;
+    emit("activity");
+    emit("pulse");
+  };
+  on(["tick", "event", "task", "resync"], refresher(load, report, signal, 700), signal);
+}
+
+/** @param {AbortSignal} signal */
+async function follow(signal) {
+  /** @type {Record<string, string>} */
+  const headers = { Accept: "text/event-stream" };
+  for (let failures = 0; !signal.aborted; failures++) {
+    try {
+      const options = { query: { after: "latest" }, headers, signal, tries: 1 };
+      const response = await send("GET", networkPath("events"), options);
+      failures = 0;
+      emit("connection", "live");
+      emit("resync");
+      await readEvents(response, (_, /** @type {Api.FeedEvent} */ event) => {
+        headers["Last-Event-ID"] = String(event.id);
+        emit("event", event);
+      });
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof Problem)) reportError(error);
+      report(error);
+    }
+    await pause(Math.min(250 * 2 ** failures, RETRY_MAX_MS), signal);
+  }
+}

@@ -1,0 +1,129 @@
+// One room's page. Its panels stand in one table, so a module adds its own with an entry there.
+
+import { agentName } from "../chat/line.js";
+import { encodePath, get, hasCode } from "../core/api.js";
+import { on } from "../core/bus.js";
+import { fill, h, show } from "../core/dom.js";
+import { clip } from "../core/format.js";
+import { t } from "../core/i18n.js";
+import { refresher } from "../core/pace.js";
+import { nameOf, parentOf } from "../core/places.js";
+import { href } from "../core/router.js";
+import { backLink, badge, linkButton } from "../ui/parts.js";
+import { failedView, loading } from "../ui/states.js";
+import { knowledgePanel } from "./knowledge.js";
+import { budgetsPanel, usagePanel } from "./spending.js";
+
+/**
+ * @typedef {object} Panel
+ * @property {import("../core/i18n.js").Key} title
+ * @property {(room: Api.Room, signal: AbortSignal) => Part<Api.Room>} make
+ * @property {(room: Api.Room) => boolean} [when] whether this room has it
+ * @property {boolean} [wide]
+ */
+
+const TEXT_MAX = 20_000;
+
+/** A panel that shows only what the room itself says. @param {(room: Api.Room) => Child} render @returns {Panel["make"]} */
+const plain = (render) => () => {
+  const element = h("div", "stack");
+  return { element, update: (room) => show(element, [room, nameOf(room.path)], () => render(room)) };
+};
+
+/** @param {string} text */
+const passage = (text) => h("p", { class: "passage", tabindex: 0 }, clip(text.trim(), TEXT_MAX));
+
+/** @param {Api.Room} room */
+function context({ context = [] }) {
+  if (!context.length) return h("p", "muted", t("room.noContext"));
+  return context.map(({ of, text }) => h("div", "level", h("h4", "", nameOf(of)), passage(text)));
+}
+
+/** @param {Api.Agent} agent */
+function agentCard({ name, model, instructions, capabilities, reviewer, public: isPublic }) {
+  const powers = capabilities.map((it) => h("code", "", it));
+  return h(
+    "div",
+    "agent",
+    h(
+      "div",
+      "row wrap",
+      h("h4", "grow", agentName(name)),
+      isPublic && badge(t("room.public"), "accent"),
+      h("small", "", t("room.model", { model })),
+    ),
+    instructions && passage(instructions),
+    reviewer && h("p", "hint", t("room.reviewer", { agent: reviewer })),
+    powers.length ? h("div", "row wrap", powers) : h("p", "hint", t("room.noCapabilities")),
+  );
+}
+
+/** @type {Panel[]} */
+const PANELS = [
+  { title: "room.context", make: plain(context) },
+  { title: "room.agents", make: plain((room) => room.agents?.map(agentCard)) },
+  { title: "room.knowledge", make: knowledgePanel, wide: true },
+  { title: "room.usage", make: usagePanel },
+  { title: "room.budgets", make: budgetsPanel },
+];
+
+/** @param {Api.Room} room */
+function heading({ path, name, node, open, topics, audience, timezone }) {
+  return [
+    h(
+      "div",
+      "page-head",
+      backLink(href("rooms")),
+      h("div", "grow", h("p", "eyebrow cut", nameOf(parentOf(path)), h("span", "", path)), h("h2", "", name)),
+      h(
+        "div",
+        "row",
+        linkButton(t("room.cards"), href("board", "", { room: path }), "board"),
+        linkButton(t("room.chat"), href("map", path), "chat", "primary"),
+      ),
+    ),
+    h(
+      "div",
+      "row wrap",
+      typeof open === "boolean" && badge(t(open ? "room.open" : "room.closed"), open ? "done" : ""),
+      audience.length > 0 && badge(t("room.only", { audience: audience.join(", ") }), "waiting", "lock"),
+      badge(node ? t("room.hosted", { node }) : t("room.unused"), "", "cluster"),
+      badge(timezone, "", "clock"),
+    ),
+    topics.length > 0 &&
+      h("div", "row wrap", h("small", "", t("room.topics")), ...topics.map((it) => badge(it, "accent"))),
+  ];
+}
+
+/** @param {string} path @param {AbortSignal} signal */
+export function roomPage(path, signal) {
+  const [head, grid] = [h("header", "stack"), h("div", "panels")];
+  const element = h("div", "page", loading(6));
+  /** @type {Part<Api.Room>[] | undefined} */
+  let parts;
+  async function load() {
+    /** @type {Api.Room} */
+    const room = await get(`v1/rooms/${encodePath(path)}`, {}, signal);
+    show(head, [room, nameOf(parentOf(path))], () => heading(room));
+    parts ??= PANELS.filter((it) => it.when?.(room) ?? true).map(({ title, make, wide }) => {
+      const part = make(room, signal);
+      grid.append(
+        h(
+          "section",
+          { class: `surface panel ${wide ? "wide" : ""}`, "aria-label": t(title) },
+          h("h3", "", t(title)),
+          part.element,
+        ),
+      );
+      return part;
+    });
+    for (const part of parts) part.update?.(room);
+    if (!head.isConnected) fill(element, head, grid);
+  }
+  /** @param {unknown} error */
+  const failed = (error) =>
+    (!parts || hasCode(error, "not_found")) && fill(element, backLink(href("rooms")), failedView(error, refresh));
+  const refresh = refresher(load, failed, signal, 2000);
+  on(["places", "resync", "activity"], refresh, signal);
+  return element;
+}
