@@ -98,7 +98,7 @@ impl Community {
     }
 
     /// The stated site, or else the centre of a circular area.
-    pub(crate) fn effective_site(&self) -> Option<Point> {
+    pub fn effective_site(&self) -> Option<Point> {
         self.site.or_else(|| self.area.as_ref()?.centre())
     }
 

@@ -49,6 +49,8 @@ pub enum Command {
     RemoveNetwork { id: NetworkId, cancel: bool },
     /// Stores a new API key.
     CreateKey { key: Key, once: Option<Once> },
+    /// Gives the key of a sign-in link its real secret, once.
+    ClaimKey { id: KeyId, hash: serde_bytes::ByteArray<32> },
     /// Revokes a key, and with it every key that it made.
     RevokeKey { id: KeyId },
     /// Gives a room a host, unless it has one.
@@ -117,6 +119,7 @@ impl Command {
             Self::KeepText { .. } => "keep_text",
             Self::RemoveNetwork { .. } => "remove_network",
             Self::CreateKey { .. } => "create_key",
+            Self::ClaimKey { .. } => "claim_key",
             Self::RevokeKey { .. } => "revoke_key",
             Self::PlaceRoom { .. } => "place_room",
             Self::ClaimRoom { .. } => "claim_room",

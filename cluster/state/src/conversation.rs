@@ -207,7 +207,24 @@ impl<S: Read> State<S> {
         among: Among<'_>,
         after: Option<ConversationId>,
     ) -> impl Iterator<Item = Result<Conversation, StoreError>> + use<'_, S> {
-        self.scan(&among.slot(), after.as_ref().map(|id| &id.0[..]), Order::Descending)
+        self.listed_conversations(&among.slot(), after)
+    }
+
+    /// Those of a network's conversations that the staff answer, newest first.
+    pub fn inbox(
+        &self,
+        network: NetworkId,
+        after: Option<ConversationId>,
+    ) -> impl Iterator<Item = Result<Conversation, StoreError>> + use<'_, S> {
+        self.listed_conversations(&Slot::of(network, Table::WithStaff), after)
+    }
+
+    fn listed_conversations(
+        &self,
+        list: &Slot,
+        after: Option<ConversationId>,
+    ) -> impl Iterator<Item = Result<Conversation, StoreError>> + use<'_, S> {
+        self.scan(list, after.as_ref().map(|id| &id.0[..]), Order::Descending)
             .filter_map(|pair| pair.and_then(|(key, _)| self.conversation(ConversationId(tail(&key)?))).transpose())
     }
 
@@ -272,6 +289,25 @@ impl Tx<'_> {
         index_slots(after).into_iter().for_each(|slot| self.mark(slot));
     }
 
+    /// Puts a conversation into its room's inbox, or takes it out, if the staff answer it.
+    pub(crate) fn file_with_staff(&mut self, conversation: &Conversation, is_in: bool) -> Result<(), Fault> {
+        if conversation.answerer == Answerer::Agent {
+            return Ok(());
+        }
+        let (id, mut room) = (conversation.id, self.room(conversation.room)?);
+        let entry = Slot::of(id.network(), Table::WithStaff).and(id.0);
+        if is_in {
+            self.mark(entry)
+        } else {
+            self.delete(entry)
+        }
+        if !conversation.is_rehearsal {
+            room.load.with_staff = room.load.with_staff.saturating_add_signed(if is_in { 1 } else { -1 });
+            self.save_room(conversation.room, &room);
+        }
+        Ok(())
+    }
+
     pub(crate) fn save_conversation(&mut self, conversation: &Conversation) {
         self.put(slot(conversation.id), conversation);
     }
@@ -304,6 +340,7 @@ impl Tx<'_> {
     pub(crate) fn delete_conversation(&mut self, id: ConversationId) -> Result<Outcome, Fault> {
         let conversation = self.conversation(id)?.ok_or(Refusal::Missing("conversation"))?;
         index_slots(&conversation).into_iter().for_each(|slot| self.delete(slot));
+        self.file_with_staff(&conversation, false)?;
         self.delete(slot(id));
         self.delete(summary_slot(id));
         self.discard(messages_slot(id));

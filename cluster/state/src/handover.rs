@@ -148,6 +148,8 @@ impl Tx<'_> {
                 (*answerer != before.answerer).then_some(Happening::AnswererChanged { number })
             }
         };
+        self.file_with_staff(&before, false)?;
+        self.file_with_staff(&conversation, true)?;
         if let Some(what) = what {
             (handover.from, handover.position) = (before.path, before.messages);
             self.put(handovers_slot(id).and(number.to_be_bytes()), &handover);

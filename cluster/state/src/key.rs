@@ -148,6 +148,9 @@ pub struct Key {
     pub expires: Option<Time>,
     /// When it was revoked.
     pub revoked: Option<Time>,
+    /// Set while its secret is a sign-in link, which opens nothing and can be traded for the real one until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unclaimed_until: Option<Time>,
 }
 
 /// The most requests in a period.
@@ -203,7 +206,7 @@ impl<S: Read> State<S> {
 
     /// Whether a key works at `now`.
     pub fn key_status(&self, key: &Key, now: Time) -> Result<KeyStatus, StoreError> {
-        let own = |key: &Key| match (key.revoked, key.expires) {
+        let own = |key: &Key| match (key.revoked, key.expires.into_iter().chain(key.unclaimed_until).min()) {
             (Some(_), _) => KeyStatus::Revoked,
             (None, Some(expires)) if expires <= now => KeyStatus::Expired,
             _ => KeyStatus::Active,
@@ -256,6 +259,16 @@ impl Tx<'_> {
             }
         }
         self.put(slot(key.id), &key);
+        Ok(Outcome::Done)
+    }
+
+    /// The proposer has checked the link's secret. Of several who did, the first gets the key.
+    pub(crate) fn claim_key(&mut self, id: KeyId, hash: [u8; 32]) -> Result<Outcome, Fault> {
+        let key = self.key(id)?.filter(|key| key.unclaimed_until.is_some()).ok_or(Refusal::Missing("link"))?;
+        if self.key_status(&key, self.now)? != KeyStatus::Active {
+            return Err(Refusal::Missing("link").into());
+        }
+        self.put(slot(id), &Key { hash, unclaimed_until: None, ..key });
         Ok(Outcome::Done)
     }
 

@@ -66,6 +66,7 @@ pub use receipt::{Once, Resource};
 pub use record::Record;
 pub use refusal::Refusal;
 pub use revision::Revised;
+pub use room::Load;
 pub use run::*;
 pub use schedule::{Fired, Firing};
 pub use store::{Order, Overlay, Pairs, Read, StoreError, merge};

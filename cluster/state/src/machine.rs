@@ -145,6 +145,7 @@ impl Tx<'_> {
             Command::KeepText { network, hash, text } => self.keep_text(network, hash, text),
             Command::RemoveNetwork { id, cancel } => self.remove_network(id, cancel),
             Command::CreateKey { key, once } => self.create_key(key, once),
+            Command::ClaimKey { id, hash } => self.claim_key(id, hash.into_array()),
             Command::RevokeKey { id } => self.revoke_key(id),
             Command::ClaimRoom { room, node } => self.claim_room(room, node),
             Command::BeginTurn { turn, epoch, reservation, once } => self.begin_turn(turn, epoch, reservation, once),

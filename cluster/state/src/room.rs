@@ -1,5 +1,6 @@
 //! A room's record: its placement, and how much work it has.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -22,6 +23,50 @@ pub(crate) struct Room {
     pub(crate) queued: usize,
     /// Where its queue starts; none if that is empty. Seeking here skips the tombstones of tasks already taken.
     pub(crate) queue_head: Option<ByteBuf>,
+    #[serde(default)]
+    pub(crate) load: Load,
+}
+
+/// What a room has on its board and in its inbox. Rehearsals are left out, as they are there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Load {
+    /// Tasks that need only an agent, or their time.
+    pub queued: u64,
+    /// Tasks that wait for other tasks.
+    pub blocked: u64,
+    /// Tasks that an agent holds.
+    pub running: u64,
+    /// Tasks that wait for a person.
+    pub waiting: u64,
+    /// Conversations that the staff answer.
+    pub with_staff: u64,
+}
+
+impl Load {
+    /// Counts a task that goes from one state to another.
+    pub(crate) fn shift(&mut self, [from, to]: [Option<RunState>; 2]) {
+        for (state, by) in [(from, -1), (to, 1)] {
+            let column = match state {
+                Some(RunState::Queued) => &mut self.queued,
+                Some(RunState::Blocked) => &mut self.blocked,
+                Some(RunState::Running) => &mut self.running,
+                Some(RunState::Waiting) => &mut self.waiting,
+                _ => continue,
+            };
+            *column = column.saturating_add_signed(by);
+        }
+    }
+}
+
+impl std::ops::AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        self.queued += other.queued;
+        self.blocked += other.blocked;
+        self.running += other.running;
+        self.waiting += other.waiting;
+        self.with_staff += other.with_staff;
+    }
 }
 
 fn slot(room: RoomId) -> Slot {
@@ -38,16 +83,25 @@ impl<S: Read> State<S> {
         Ok(self.room(room)?.lingering)
     }
 
+    fn used_rooms(&self, network: NetworkId) -> impl Iterator<Item = Result<(RoomId, Room), StoreError>> {
+        self.scan(&Slot::of(network, Table::Rooms), None, Order::Ascending).map(move |pair| {
+            let (key, value) = pair?;
+            Ok((RoomId { network, number: PlaceNumber(u32::from_be_bytes(tail(&key)?)) }, decode(&value)?))
+        })
+    }
+
     /// A network's rooms that have unfinished work.
     pub fn busy_rooms(&self, network: NetworkId) -> Result<Vec<RoomId>, StoreError> {
-        let mut rooms = Vec::new();
-        for pair in self.scan(&Slot::of(network, Table::Rooms), None, Order::Ascending) {
-            let (key, value) = pair?;
-            if decode::<Room>(&value)?.unfinished > 0 {
-                rooms.push(RoomId { network, number: PlaceNumber(u32::from_be_bytes(tail(&key)?)) });
-            }
-        }
-        Ok(rooms)
+        let rooms = self.used_rooms(network).filter(|room| !room.as_ref().is_ok_and(|(_, room)| room.unfinished == 0));
+        rooms.map(|room| Ok(room?.0)).collect()
+    }
+
+    /// The host and the load of each room that has been used.
+    pub fn loads(
+        &self,
+        network: NetworkId,
+    ) -> impl Iterator<Item = Result<(RoomId, Option<NodeId>, Load), StoreError>> {
+        self.used_rooms(network).map(|room| room.map(|(id, room)| (id, room.placement.map(|it| it.node), room.load)))
     }
 
     /// Whether `node` has a ready task to take in a room, or is shown as holding a run there.

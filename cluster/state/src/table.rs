@@ -107,6 +107,8 @@ pub(crate) enum Table {
     ListedTexts = 51,
     /// One record: the network's tasks, counted.
     Tallies = 52,
+    /// Conversation id, for each that the staff answer.
+    WithStaff = 53,
 }
 
 /// A key, or the start that several share.

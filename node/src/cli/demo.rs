@@ -13,7 +13,7 @@ use super::client::{Client, code};
 use super::output::{each, indent, text};
 use super::serve::ModelDir;
 use super::task::{find, outcome, wait};
-use super::{Output, network};
+use super::{Output, console, network};
 use crate::host::{self, Node, Signals, local, secret};
 use crate::telemetry::{Plan, RECENT_SPANS, log};
 
@@ -88,6 +88,7 @@ impl Demo {
             }
             let heading = format!("The node is serving at {}. Try these in another terminal:", node.url);
             out.line(next_steps(&heading, &way_to(data.path())));
+            out.line(format!("\nOpen the console (the link works once):\n\n  {}", console::link(&client).await?.1));
             out.line("\nCtrl-C stops the node and deletes its data.");
             Err(node.failed().await)
         };
@@ -218,6 +219,7 @@ fn next_steps(heading: &str, way: &str) -> String {
          {me} captain --room {SHOP}\n  \
          {me} task add --room harbour/astoria/rentals \"Find out what a monthly pass costs.\" --wait\n  \
          {me} board\n  \
+         {me} console\n  \
          {me} export harbour > harbour.yaml    # edit a price or a border, and then:\n  \
          {me} apply harbour.yaml\n  \
          {me} init                             # start a network of your own"

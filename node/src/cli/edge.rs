@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use reqwest::Url;
 use wardroom_state::{Period, RequestRate};
 
-use crate::gateway::{self, Sources, Tls};
+use crate::gateway::{self, Sources, Tiles, Tls};
 
 #[derive(Args)]
 #[command(next_help_heading = "Gateway")]
@@ -32,13 +32,20 @@ pub(super) struct Edge {
     /// The most requests that this node takes from each key but an operator's: 100/second, 600/minute
     #[arg(long, env = "WARDROOM_KEY_RATE", value_name = "N/PER", value_parser = rate)]
     pub(super) key_rate: Option<RequestRate>,
+    /// Have the console draw its map over these tiles: https://tiles.example/{z}/{x}/{y}.png
+    #[arg(long, env = "WARDROOM_MAP_TILES", value_name = "URL", value_parser = tiles)]
+    map_tiles: Option<Tiles>,
+    /// The credit that those tiles' licence asks for
+    #[arg(long, env = "WARDROOM_MAP_ATTRIBUTION", value_name = "TEXT", requires = "map_tiles")]
+    map_attribution: Option<String>,
 }
 
 impl Edge {
     pub(super) fn settings(self, requests_max: usize) -> anyhow::Result<gateway::Settings> {
         let tls = self.tls_cert.zip(self.tls_key).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
         let sources = Sources { allowed: self.allow, proxies: self.trusted_proxies };
-        Ok(gateway::Settings { tls, sources, cors_origins: self.cors_origins, requests_max })
+        let tiles = self.map_tiles.map(|tiles| Tiles { attribution: self.map_attribution, ..tiles });
+        Ok(gateway::Settings { tls, sources, cors_origins: self.cors_origins, requests_max, tiles })
     }
 }
 
@@ -55,6 +62,18 @@ fn range(text: &str) -> Result<IpNet, String> {
     (range == whole)
         .then_some(range)
         .ok_or_else(|| format!("`{text}` is neither {} alone nor the range {whole}", range.addr()))
+}
+
+fn tiles(text: &str) -> Result<Tiles, String> {
+    let text = text.trim();
+    let is_plain = |host: &str| host.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.username().is_empty());
+    let url = url.filter(|url| url.host_str().is_some_and(is_plain));
+    let url = url.ok_or("write an http or https URL with one plain host; in place of {s}, name one of its servers")?;
+    match ["{z}", "{x}", "{y}"].into_iter().find(|part| !text.contains(part)) {
+        Some(part) => Err(format!("the URL has no {part}")),
+        None => Ok(Tiles { url: text.to_owned(), origin: url.origin().ascii_serialization(), attribution: None }),
+    }
 }
 
 fn origin(text: &str) -> Result<HeaderValue, String> {

@@ -8,6 +8,7 @@ mod captain;
 mod client;
 mod cluster;
 mod communities;
+mod console;
 mod conversation;
 mod demo;
 mod doctor;
@@ -53,6 +54,8 @@ enum Command {
     Demo(demo::Demo),
     /// Run a node
     Up(serve::Up),
+    /// Print a link that signs a browser in to the console, once
+    Console,
     /// Write a starter network file
     Init(network::Init),
     /// Validate a network file, its maps and its documents, with no node
@@ -143,6 +146,7 @@ impl Cli {
         let result = match self.command {
             Command::Demo(demo) => demo.run(out).await,
             Command::Up(up) => up.run().await,
+            Command::Console => console::run(out).await,
             Command::Init(init) => init.run(out),
             Command::Check(check) => check.run(out),
             Command::Apply(apply) => apply.run(out).await,

@@ -1,11 +1,11 @@
-//! API keys over HTTP.
+//! API keys and signing in, over HTTP.
 
 use axum::Json;
 use axum::extract::State;
 
 use super::extract::{Body, NoParams, Params, Segment};
 use super::{Node, Reply};
-use crate::service::{Caller, KeyInfo, KeyRequest, Page};
+use crate::service::{Caller, KeyInfo, KeyRequest, LinkInfo, LinkRequest, MeInfo, Page, SignInInfo, SignInRequest};
 
 pub(super) async fn create(
     State(service): Node,
@@ -30,4 +30,21 @@ pub(super) async fn show(State(service): Node, caller: Caller, Segment(id): Segm
 pub(super) async fn revoke(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams) -> Reply<KeyInfo> {
     service.revoke_key(&caller, &id).await?;
     service.key(&caller, &id).await.map(Json)
+}
+
+pub(super) async fn me(State(service): Node, caller: Caller, _: NoParams) -> Reply<MeInfo> {
+    service.me(&caller).await.map(Json)
+}
+
+pub(super) async fn link(
+    State(service): Node,
+    caller: Caller,
+    _: NoParams,
+    body: Body<LinkRequest>,
+) -> Reply<LinkInfo> {
+    service.create_link(&caller, body.once(&caller)).await.map(Json)
+}
+
+pub(super) async fn sign_in(State(service): Node, _: NoParams, body: Body<SignInRequest>) -> Reply<SignInInfo> {
+    service.sign_in(body.value).await.map(Json)
 }

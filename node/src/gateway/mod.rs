@@ -1,13 +1,14 @@
 //! The HTTP API: each handler reads a request, makes one service call and writes the reply.
 //!
 //! A handler that takes a [`Caller`] cannot run without a valid key, and only those of `monitoring`, the open
-//! A2A card and the OpenAPI document take none.
+//! A2A card, the OpenAPI document, the console's files and signing in take none.
 
 mod a2a;
 mod admission;
 mod chat;
 mod cluster;
 mod communities;
+mod console;
 mod cors;
 mod events;
 mod extract;
@@ -35,6 +36,7 @@ use axum::{Extension, Json, Router, middleware};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+pub(crate) use self::console::Tiles;
 use self::openapi::Route;
 pub(crate) use self::sources::Sources;
 pub(crate) use self::tls::{Tls, certificate_in, crypto};
@@ -52,6 +54,7 @@ pub(crate) struct Settings {
     pub(crate) sources: Sources,
     pub(crate) cors_origins: Vec<HeaderValue>,
     pub(crate) requests_max: usize,
+    pub(crate) tiles: Option<Tiles>,
 }
 
 /// What handlers need to know of those.
@@ -59,6 +62,7 @@ pub(crate) struct Settings {
 struct Door {
     is_tls: bool,
     origins: Arc<[HeaderValue]>,
+    tiles: Option<Arc<Tiles>>,
 }
 
 impl Settings {
@@ -69,15 +73,21 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { tls: None, sources: Sources::default(), cors_origins: Vec::new(), requests_max: REQUESTS_MAX }
+        Self {
+            tls: None,
+            sources: Sources::default(),
+            cors_origins: Vec::new(),
+            requests_max: REQUESTS_MAX,
+            tiles: None,
+        }
     }
 }
 
 /// Serves until the node stops, and its open requests have been answered.
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, settings: Settings) {
-    let Settings { tls, sources, cors_origins, requests_max } = settings;
-    let mut router =
-        router(requests_max).layer(Extension(Door { is_tls: tls.is_some(), origins: cors_origins.clone().into() }));
+    let Settings { tls, sources, cors_origins, requests_max, tiles } = settings;
+    let door = Door { is_tls: tls.is_some(), origins: cors_origins.clone().into(), tiles: tiles.map(Arc::new) };
+    let mut router = router(requests_max).layer(Extension(door));
     if !cors_origins.is_empty() {
         router = router.layer(cors::layer(cors_origins));
     }
@@ -90,7 +100,7 @@ fn router(requests_max: usize) -> Router<Arc<Service>> {
     let (exempt, admitted): (Vec<_>, Vec<_>) = routes::all().into_iter().partition(|route| route.is_exempt);
     let admit = middleware::from_fn_with_state(Arc::new(Semaphore::new(requests_max)), admission::admit);
     let admitted = admitted.into_iter().fold(Router::new(), add).fallback(no_route).layer(admit);
-    exempt.into_iter().fold(admitted, add).method_not_allowed_fallback(no_method)
+    exempt.into_iter().fold(admitted, add).merge(console::router()).method_not_allowed_fallback(no_method)
 }
 
 async fn no_route(_: Caller, uri: Uri) -> Problem {

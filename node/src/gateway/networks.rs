@@ -10,8 +10,9 @@ use super::admission::{FILE_BYTES_MAX, FILES};
 use super::extract::{Body, NoParams, Params, Segment, read_body};
 use super::{Node, Reply};
 use crate::service::{
-    Applied, ApplyOptions, Caller, JudgementInfo, JudgementRequest, Location, MeterInfo, NetworkInfo, Page, Problem,
-    RoomInfo, RouteInfo, ScheduleInfo, Service, SpendingInfo, UsageFilter, Where, WorkflowInfo,
+    ActivityInfo, Applied, ApplyOptions, Caller, JudgementInfo, JudgementRequest, Location, MeterInfo, NetworkInfo,
+    Page, Problem, RoomDetail, RoomInfo, RouteInfo, ScheduleInfo, Service, SpendingInfo, UsageFilter, Where,
+    WorkflowInfo,
 };
 
 pub(super) async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<NetworkInfo>> {
@@ -115,8 +116,33 @@ pub(super) async fn rooms(State(service): Node, caller: Caller, mut params: Para
     service.rooms(&caller, network.as_deref(), &paging).await.map(Json)
 }
 
-pub(super) async fn room(State(service): Node, caller: Caller, Segment(path): Segment, _: NoParams) -> Reply<RoomInfo> {
+pub(super) async fn room(
+    State(service): Node,
+    caller: Caller,
+    Segment(path): Segment,
+    _: NoParams,
+) -> Reply<RoomDetail> {
     service.room(&caller, &path).await.map(Json)
+}
+
+pub(super) async fn map(
+    State(service): Node,
+    caller: Caller,
+    Segment(network): Segment,
+    _: NoParams,
+) -> Result<Response, Problem> {
+    service.map(caller, &network).await.map(|(version, map)| file_reply(version, map, false))
+}
+
+pub(super) async fn activity(
+    State(service): Node,
+    caller: Caller,
+    Segment(network): Segment,
+    mut params: Params,
+) -> Reply<ActivityInfo> {
+    let room = params.text("room");
+    params.finish()?;
+    service.activity(&caller, &network, room.as_deref()).await.map(Json)
 }
 
 pub(super) async fn usage(

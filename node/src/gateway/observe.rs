@@ -20,8 +20,16 @@ use super::sources::{Sources, screen};
 use crate::service::Problem;
 
 pub(super) const TRACE_ID: HeaderName = HeaderName::from_static("wardroom-trace-id");
-/// Asked for every few seconds by machines, so their traces would push out all others.
-const UNTRACED: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
+/// Asked for every few seconds by machines and open consoles, so their traces would push out all others.
+const UNTRACED: [&str; 7] = [
+    "/healthz",
+    "/readyz",
+    "/metrics",
+    "/",
+    "/console/{*file}",
+    "/console/settings.json",
+    "/v1/networks/{network}/activity",
+];
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 /// As nginx has it: the client left before there was a reply.
 const LEFT: u16 = 499;

@@ -6,7 +6,7 @@ use super::openapi::{self, JSON, Operation, Param, Route};
 use super::{
     a2a, chat, cluster, communities, events, keys, knowledge, mcp, monitoring, networks, openai, tasks, versions,
 };
-use crate::service::{ChatReply, ClusterInfo, DocumentRequest, EventInfo, Page, TaskInfo};
+use crate::service::{ChatReply, ClusterInfo, DocumentRequest, EventInfo, MapInfo, Page, TaskInfo};
 
 const EVENTS: &str = "text/event-stream";
 const YAML: &str = "application/yaml";
@@ -146,6 +146,10 @@ fn of_places() -> Vec<Route> {
             LAT,
             ("open", "boolean", "Only those that are open, or closed, now."),
         ]),
+        Route::new("GET /v1/networks/{network}/map", networks::map, "getMap", "Get the places, as GeoJSON")
+            .and(|it| _ = it.gives::<MapInfo>(200)),
+        Route::new("GET /v1/networks/{network}/activity", networks::activity, "getActivity", "See how busy rooms are")
+            .query([ROOM]),
         Route::new("GET /v1/rooms", networks::rooms, "listRooms", "List rooms").paged().query([NETWORK]),
         Route::new("GET /v1/rooms/{*path}", networks::room, "getRoom", "Get a room"),
     ]
@@ -214,6 +218,10 @@ fn of_tasks() -> Vec<Route> {
         Route::new("GET /v1/tasks/{id}/journal", tasks::journal, "getJournal", "Read a journal")
             .paged()
             .query([WAIT, USER]),
+        Route::new("GET /v1/tasks/{id}/dependents", tasks::dependents, "listDependents", "List what depends on a task")
+            .paged()
+            .query([USER]),
+        Route::new("GET /v1/tasks/{id}/trace", tasks::trace, "getTaskTrace", "Get a task's recent spans"),
         Route::new("GET /v1/tasks/{id}/artifacts/{name}", tasks::artifact, "getArtifact", "Read an artifact")
             .query([USER])
             .and(|it| _ = it.gives_text("text/plain", "The artifact.")),
@@ -269,6 +277,10 @@ fn of_operators() -> Vec<Route> {
         Route::new("POST /v1/keys", keys::create, "createKey", "Make a key"),
         Route::new("GET /v1/keys/{id}", keys::show, "getKey", "Get a key, without its secret"),
         Route::new("DELETE /v1/keys/{id}", keys::revoke, "revokeKey", "Revoke a key, and those that it made"),
+        Route::new("GET /v1/me", keys::me, "getMe", "See what this key may do"),
+        Route::new("POST /v1/sign-in-links", keys::link, "createSignInLink", "Make a one-use link to the console"),
+        Route::new("POST /v1/sign-ins", keys::sign_in, "signIn", "Trade a link's token for a key")
+            .and(|it| _ = it.fails(&[401, 422, 503])),
         Route::new("DELETE /v1/cluster/nodes/{name}", cluster::remove, "removeNode", "Drain a node, and remove it")
             .and(|it| _ = it.gives::<ClusterInfo>(200).gives::<ClusterInfo>(202)),
         Route::new("POST /v1/cluster/nodes/{name}/drain", cluster::drain, "drainNode", "Move a node's rooms elsewhere"),

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 use wardroom_state::Bug;
 
-use super::extract::{Body, Params, Segment};
+use super::extract::{Body, NoParams, Params, Segment};
 use super::{Node, Reply};
 use crate::service::{
-    Caller, DecisionRequest, JournalEntry, Page, Problem, TaskChange, TaskFilter, TaskInfo, TaskRequest,
+    Caller, DecisionRequest, JournalEntry, Page, Problem, TaskChange, TaskFilter, TaskInfo, TaskRequest, TraceInfo,
 };
 
 /// The body of a request that says nothing but for whom it is.
@@ -76,6 +76,20 @@ pub(super) async fn journal(
 ) -> Reply<Page<JournalEntry>> {
     let (paging, wait) = (params.paging()?, params.wait()?);
     service.journal(&params.acting(caller)?, &id, &paging, wait).await.map(Json)
+}
+
+pub(super) async fn dependents(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    mut params: Params,
+) -> Reply<Page<TaskInfo>> {
+    let paging = params.paging()?;
+    service.dependents(&params.acting(caller)?, &id, &paging).await.map(Json)
+}
+
+pub(super) async fn trace(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams) -> Reply<TraceInfo> {
+    service.task_trace(&caller, &id).await.map(Json)
 }
 
 pub(super) async fn artifact(

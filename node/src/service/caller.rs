@@ -36,11 +36,11 @@ pub(super) fn make_secret(id: KeyId) -> (String, [u8; 32]) {
     (secret, hash)
 }
 
-fn id_in(secret: &str) -> Option<KeyId> {
+pub(super) fn id_in(secret: &str) -> Option<KeyId> {
     KeyId::parse(secret.strip_prefix("wr_")?.rsplit_once('_')?.0)
 }
 
-fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
+pub(super) fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
     secret.is_some_and(|secret| hash.ct_eq(&Sha256::digest(secret)).into())
 }
 
@@ -61,7 +61,8 @@ impl Service {
         }
         let unknown = || refuse("this key is not known here; check that it is whole, and meant for this cluster");
         let id = id.ok_or_else(unknown)?;
-        let key = view.key(id)?.filter(|key| matches(&key.hash)).ok_or_else(unknown)?;
+        let key =
+            view.key(id)?.filter(|key| matches(&key.hash) && key.unclaimed_until.is_none()).ok_or_else(unknown)?;
         match view.key_status(&key, now())? {
             KeyStatus::Active => {
                 Span::note("wardroom.key", id.to_string());

@@ -5,6 +5,7 @@ pub(crate) const CODES: &[(u16, &str, &str)] = &[
     (400, "malformed_request", "the request cannot be read"),
     (400, "tls_required", "the port speaks only HTTPS"),
     (401, "unauthorized", "the key is missing, unknown, expired or revoked"),
+    (401, "link_spent", "the sign-in link has been used, or has expired"),
     (403, "forbidden", "the key's role, audience or capabilities do not allow this"),
     (403, "address_not_allowed", "the node takes no requests from this address"),
     (404, "not_found", "there is no such thing within the key's reach"),

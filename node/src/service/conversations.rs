@@ -136,7 +136,11 @@ impl Service {
         let (view, owner) = (self.replica.view(), caller.confined_to());
         paging.collect(targets.iter().flat_map(|(layout, target)| {
             let after = after.filter(|after| after.network() == layout.id());
-            view.conversations(target.among(layout, owner.as_ref()), after).map(|conversation| {
+            let listed: Box<dyn Iterator<Item = _>> = match (mode, &owner) {
+                (Some(Answerer::Human), None) => Box::new(view.inbox(layout.id(), after)),
+                _ => Box::new(view.conversations(target.among(layout, owner.as_ref()), after)),
+            };
+            listed.map(|conversation| {
                 let it = conversation?;
                 // One whose first turn failed has nothing in it, and is kept only for that turn's retry.
                 let shown = it.messages > 0

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wardroom_raft::{now, random};
 use wardroom_space::Budget;
 use wardroom_state::{Command, Grant, Key, KeyId, KeyStatus, NetworkId, Once, Outcome, Refusal};
-use wardroom_state::{RequestRate, Resource, Role, Scope};
+use wardroom_state::{RequestRate, Resource, Role, Scope, Time};
 use wardroom_tree::{Layout, parse_future};
 
 use super::caller::make_secret;
@@ -66,40 +66,59 @@ impl Service {
         once: Option<Once>,
     ) -> Result<KeyInfo, Problem> {
         caller.require(request.role.max(Role::Member), "making a key of this role")?;
-        if let Some(earlier) = self.earlier(once)? {
-            return Err(already_made(earlier));
-        }
+        self.refuse_repeat(once)?;
         let audience = request.audience.unwrap_or_default();
         check_labels("name", request.name.as_slice())?;
         check_labels("audience", &audience)?;
         check_labels("capabilities", request.capabilities.as_deref().unwrap_or_default())?;
         let asked =
             request.expires.map(|text| parse_future("expires", &text, now())).transpose().map_err(Problem::invalid)?;
-        let expires =
-            asked.into_iter().chain(self.replica.view().key(caller.key)?.and_then(|maker| maker.expires)).min();
         let scope = self.scope_for(caller, request.role, request.scope.as_deref().unwrap_or_default()).await?;
         let capabilities = request.capabilities.or_else(|| caller.grant.capabilities.clone());
+        let (secret, key) =
+            self.draft_key(caller, Grant { role: request.role, scope, audience, capabilities }, asked)?;
+        let key = Key { name: request.name, budget: request.budget, rate: request.rate, ..key };
+        self.commit_key(caller, &key, once).await?;
+        let layout = self.tree.catalog().layout(key.id.network()).await?;
+        Ok(KeyInfo { key: Some(secret), ..self.describe_key(key, layout.as_deref())? })
+    }
 
-        let id = KeyId::new(scope.network(), now(), random());
+    pub(super) fn refuse_repeat(&self, once: Option<Once>) -> Result<(), Problem> {
+        self.earlier(once)?.map_or(Ok(()), |earlier| Err(already_made(earlier)))
+    }
+
+    /// A key that the caller makes, and its secret. It ends with its maker at the latest.
+    pub(super) fn draft_key(
+        &self,
+        caller: &Caller,
+        grant: Grant,
+        expires: Option<Time>,
+    ) -> Result<(String, Key), Problem> {
+        let id = KeyId::new(grant.scope.network(), now(), random());
         let (secret, hash) = make_secret(id);
+        let makers_end = self.replica.view().key(caller.key)?.and_then(|maker| maker.expires);
         let key = Key {
             id,
             hash,
-            name: request.name,
-            grant: Grant { role: request.role, scope, audience, capabilities },
+            name: None,
+            grant,
             makers: caller.makers.iter().copied().chain([caller.key]).filter(|&key| key != KeyId::ROOT).collect(),
-            budget: request.budget,
-            rate: request.rate,
+            budget: None,
+            rate: None,
             created: now(),
-            expires,
+            expires: expires.into_iter().chain(makers_end).min(),
             revoked: None,
+            unclaimed_until: None,
         };
+        Ok((secret, key))
+    }
+
+    pub(super) async fn commit_key(&self, caller: &Caller, key: &Key, once: Option<Once>) -> Result<(), Problem> {
         if let Outcome::Repeated(earlier) = self.replica.write(Command::CreateKey { key: key.clone(), once }).await? {
             return Err(already_made(earlier));
         }
-        tracing::info!(key = %id, role = ?request.role, by = %caller.key, "made a key");
-        let layout = self.tree.catalog().layout(id.network()).await?;
-        Ok(KeyInfo { key: Some(secret), ..self.describe_key(key, layout.as_deref())? })
+        tracing::info!(key = %key.id, role = ?key.grant.role, by = %caller.key, "made a key");
+        Ok(())
     }
 
     async fn scope_for(&self, caller: &Caller, role: Role, path: &str) -> Result<Scope, Problem> {
@@ -167,13 +186,17 @@ impl Service {
         self.replica.view().key(id)?.filter(|key| manages(caller, key)).ok_or_else(|| Problem::not_found("key", id))
     }
 
+    pub(super) fn scope_path(&self, scope: Scope, layout: Option<&Layout>) -> Result<Option<String>, Problem> {
+        Ok(match scope {
+            Scope::Cluster => Some(String::new()),
+            Scope::Network(id) => self.replica.view().network(id)?.map(|network| network.name),
+            Scope::Community(_, place) | Scope::Room(_, _, place) => layout.and_then(|layout| layout.path_of(place)),
+        })
+    }
+
     fn describe_key(&self, key: Key, layout: Option<&Layout>) -> Result<KeyInfo, Problem> {
         let view = self.replica.view();
-        let scope = match key.grant.scope {
-            Scope::Cluster => Some(String::new()),
-            Scope::Network(id) => view.network(id)?.map(|network| network.name),
-            Scope::Community(_, place) | Scope::Room(_, _, place) => layout.and_then(|layout| layout.path_of(place)),
-        };
+        let scope = self.scope_path(key.grant.scope, layout)?;
         Ok(KeyInfo {
             id: key.id.to_string(),
             key: None,

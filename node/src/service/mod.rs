@@ -26,14 +26,17 @@ mod losses;
 mod memories;
 mod metrics;
 mod networks;
+mod overview;
 mod page;
 mod places;
 mod problem;
 mod rates;
 mod rehearsals;
 mod relay;
+mod rooms;
 mod routing;
 mod search;
+mod sign_in;
 mod tasks;
 mod threads;
 mod traces;
@@ -72,12 +75,14 @@ pub(crate) use self::knowledge::{DocumentInfo, DocumentRequest};
 pub(crate) use self::listings::Listing;
 pub(crate) use self::memories::{MemoryInfo, Whose};
 pub(crate) use self::networks::NetworkInfo;
+pub(crate) use self::overview::{ActivityInfo, MapInfo};
 pub(crate) use self::page::{Page, Paging};
-pub(crate) use self::places::RoomInfo;
 pub(crate) use self::problem::Problem;
 pub(crate) use self::rehearsals::{JudgementInfo, JudgementRequest};
+pub(crate) use self::rooms::{RoomDetail, RoomInfo};
 pub(crate) use self::routing::{Location, RouteInfo, Where};
 pub(crate) use self::search::{SearchReply, SearchRequest};
+pub(crate) use self::sign_in::{LinkInfo, LinkRequest, MeInfo, SignInInfo, SignInRequest};
 pub(crate) use self::tasks::{TaskChange, TaskFilter, TaskRequest};
 pub(crate) use self::threads::{Changed, Thread};
 pub(crate) use self::traces::TraceInfo;
@@ -113,6 +118,8 @@ pub(crate) struct Service {
     rates: rates::Rates,
     /// Held while a file is read and applied, which can take a large map's worth of memory.
     applying: tokio::sync::Mutex<()>,
+    /// The same, while a map is written out.
+    drawing: tokio::sync::Mutex<()>,
     webhook_faults: webhooks::Faults,
 }
 
@@ -127,6 +134,7 @@ impl Service {
             rates: rates::Rates::new(site.key_rate),
             site,
             applying: tokio::sync::Mutex::default(),
+            drawing: tokio::sync::Mutex::default(),
             webhook_faults: webhooks::Faults::default(),
         }
     }

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use wardroom_space::RoomIx;
 use wardroom_state::{Among, NetworkId, NetworkRecord, Owner, RoomId, Scope};
 use wardroom_tree::Layout;
 
-use super::communities::OpeningInfo;
-use super::{Caller, Page, Paging, Problem, Service};
+use super::{Caller, Problem, Service};
 
 /// How alike two paths must be for one to be offered in place of the other.
 const LIKENESS_MIN: f64 = 0.7;
@@ -49,22 +46,6 @@ impl Target {
             Self::Room(room) => layout.room_scope(room),
         }
     }
-}
-
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Room")]
-pub(crate) struct RoomInfo {
-    path: String,
-    name: String,
-    /// Its host; none until its first use.
-    node: Option<String>,
-    epoch: u64,
-    modules: Vec<String>,
-    topics: Vec<String>,
-    audience: Vec<String>,
-    timezone: String,
-    #[serde(flatten)]
-    opening: OpeningInfo,
 }
 
 /// Every room of a network, in the order of their paths' segments.
@@ -176,46 +157,6 @@ impl Service {
                 .filter(|(layout, _)| layout.id() == whole.id())
                 .ok_or_else(|| Problem::invalid(format!("`{path}` is not in the network `{network}`"))),
         }
-    }
-
-    pub(crate) async fn room(&self, caller: &Caller, path: &str) -> Result<RoomInfo, Problem> {
-        match self.locate(caller, path).await? {
-            (layout, Target::Room(room)) => self.describe_room(&layout, room),
-            _ => Err(Problem::not_found("room", path).with_hint("a room's path is network/community/room")),
-        }
-    }
-
-    pub(crate) async fn rooms(
-        &self,
-        caller: &Caller,
-        network: Option<&str>,
-        paging: &Paging,
-    ) -> Result<Page<RoomInfo>, Problem> {
-        let layout = self.layout_named(caller, network).await?;
-        let atlas = layout.atlas();
-        let ids = |room: RoomIx| (atlas.community(room.community).id.as_str(), atlas.room(room).id.as_str());
-        let after = paging.after(|cursor| cursor.split_once('/').map(|(a, b)| (a.to_owned(), b.to_owned())))?;
-        let later = |&room: &RoomIx| after.as_ref().is_none_or(|(a, b)| ids(room) > (a.as_str(), b.as_str()));
-        paging.collect(rooms(&layout).filter(later).filter(|&room| caller.may_enter(&layout, room)).map(|room| {
-            let (community, id) = ids(room);
-            Ok((format!("{community}/{id}"), Some(self.describe_room(&layout, room)?)))
-        }))
-    }
-
-    fn describe_room(&self, layout: &Layout, ix: RoomIx) -> Result<RoomInfo, Problem> {
-        let (view, room) = (self.replica.view(), layout.atlas().room(ix));
-        let placement = view.placement(layout.room_id(ix))?;
-        Ok(RoomInfo {
-            path: layout.atlas().path(ix),
-            name: room.name.clone(),
-            node: placement.map(|placement| view.node_name(placement.node)).transpose()?.flatten(),
-            epoch: placement.map_or(0, |placement| placement.epoch),
-            modules: Vec::new(),
-            topics: room.topics.clone(),
-            audience: room.audience.clone(),
-            timezone: layout.atlas().timezone(ix).to_owned(),
-            opening: OpeningInfo::of(layout.atlas().diary(ix), wardroom_raft::now()),
-        })
     }
 }
 

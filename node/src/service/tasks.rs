@@ -278,6 +278,21 @@ impl Service {
         }))
     }
 
+    /// The tasks that depend on one.
+    pub(crate) async fn dependents(
+        &self,
+        caller: &Caller,
+        id: &str,
+        paging: &Paging,
+    ) -> Result<Page<TaskInfo>, Problem> {
+        let ((task, layout), view) = (self.visible_task(caller, id).await?, self.replica.view());
+        paging.collect(view.followers(task.id, paging.after(RunId::parse)?).map(|follower| {
+            let (run, depends) = follower?;
+            let shown = depends && caller.may_see(&layout, run.room, &run.owner, run.key);
+            Ok((run.id, shown.then(|| describe(&view, &layout, caller, run)).transpose()?))
+        }))
+    }
+
     pub(crate) async fn change_task(&self, caller: &Caller, id: &str, change: TaskChange) -> Result<TaskInfo, Problem> {
         let (run, layout) = self.visible_task(caller, id).await?;
         let TaskChange { goal, acceptance, priority, depends_on, deadline, not_before, budget } = change;

@@ -48,8 +48,8 @@ type Body = (String, u64, u64, bool, serde_json::Map<String, serde_json::Value>,
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Span")]
 pub(crate) struct SpanInfo {
-    id: String,
-    parent: Option<String>,
+    pub(crate) id: String,
+    pub(crate) parent: Option<String>,
     name: String,
     pub(crate) node: String,
     #[schemars(with = "String")]
@@ -58,6 +58,13 @@ pub(crate) struct SpanInfo {
     status: Cow<'static, str>,
     attributes: serde_json::Map<String, serde_json::Value>,
     links: Vec<String>,
+}
+
+impl SpanInfo {
+    /// The task or the turn that this is an attempt at.
+    pub(crate) fn run(&self) -> Option<&str> {
+        self.attributes.get("wardroom.task.id").or_else(|| self.attributes.get("wardroom.turn.id"))?.as_str()
+    }
 }
 
 /// What one node has of a trace.

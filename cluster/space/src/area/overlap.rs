@@ -27,6 +27,12 @@ impl Area {
         }
     }
 
+    /// Its polygons as GeoJSON has them: rings of longitude and latitude, the outer one first. A circle's is approximate.
+    pub fn coordinates(&self) -> Vec<Vec<Vec<[f64; 2]>>> {
+        let ring = |ring: &[geo::Coord]| ring.iter().map(|point| [point.x, point.y]).collect();
+        self.outline().iter().map(|shape| shape.rings().map(ring).collect()).collect()
+    }
+
     /// The surface shared with another area, usually a larger one. Areas that only touch share none.
     pub(crate) fn overlap_m2(&self, other: &Area) -> f64 {
         let window = self.bounds();

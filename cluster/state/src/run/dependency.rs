@@ -9,13 +9,28 @@ use super::{Part, part};
 use crate::chore::{BATCH, Chore};
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, Table, tail};
-use crate::{Ask, Ending, Order, Refusal, Run, RunId, RunState, StoreError};
+use crate::{Ask, Ending, Order, Read, Refusal, Run, RunId, RunState, State, StoreError};
 
 /// The most unfinished tasks that a check for cycles walks.
 const WALK_MAX: usize = 10_000;
 
 pub(super) fn followers(of: RunId) -> Slot {
     Slot::of(of.network(), Table::Followers).and(of.0)
+}
+
+impl<S: Read> State<S> {
+    /// The tasks that follow one, oldest first, each with whether it depends on it and is not merely a descendant.
+    pub fn followers(
+        &self,
+        of: RunId,
+        after: Option<RunId>,
+    ) -> impl Iterator<Item = Result<(Run, bool), StoreError>> + use<'_, S> {
+        self.runs_in(self.scan(&followers(of), after.as_ref().map(|id| &id.0[..]), Order::Ascending)).map(move |run| {
+            let run = run?;
+            let depends = self.dependencies(run.id)?.contains(&of);
+            Ok((run, depends))
+        })
+    }
 }
 
 impl Tx<'_> {

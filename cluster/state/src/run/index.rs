@@ -177,8 +177,11 @@ impl Tx<'_> {
         let place = [old.as_ref().and_then(queue_place), queue_place(&run)];
         let lingers =
             [old.as_ref(), Some(&run)].map(|it| it.filter(|it| it.card.is_some()).and_then(lingers_on).is_some());
-        if open[0] != open[1] || place[0] != place[1] || lingers[0] != lingers[1] {
+        let shown = [old.as_ref(), Some(&run)]
+            .map(|it| it.filter(|it| it.card.is_some() && it.rehearsal.is_none()).map(|it| it.state));
+        if open[0] != open[1] || place[0] != place[1] || lingers[0] != lingers[1] || shown[0] != shown[1] {
             let mut room = self.room(run.room)?;
+            room.load.shift(shown);
             room.lingering = (room.lingering + usize::from(lingers[1])).saturating_sub(usize::from(lingers[0]));
             room.unfinished = (room.unfinished + usize::from(open[1])).saturating_sub(usize::from(open[0]));
             room.queued =

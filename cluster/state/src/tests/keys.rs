@@ -25,6 +25,7 @@ fn make(world: &mut World, maker: Option<&Key>, grant: Grant, expires: Option<Ti
         created: world.now,
         expires,
         revoked: None,
+        unclaimed_until: None,
     };
     world.run(Command::CreateKey { key: key.clone(), once: None }).map(|_| key)
 }

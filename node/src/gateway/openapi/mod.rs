@@ -64,11 +64,7 @@ impl Operation<'_> {
     }
 
     /// `place` is `query`, `path` or `header`.
-    pub(super) fn param(&mut self, place: &str, (name, kind, about): Param) -> &mut Self {
-        self.param_named(place, name, kind, about)
-    }
-
-    fn param_named(&mut self, place: &str, name: &str, kind: &str, about: &str) -> &mut Self {
+    pub(super) fn param(&mut self, place: &str, (name, kind, about): (&str, &str, &str)) -> &mut Self {
         let param = json!({
             "name": name, "in": place, "required": place == "path", "description": about, "schema": { "type": kind },
         });
@@ -176,7 +172,7 @@ fn document(routes: Vec<Route>) -> Value {
             replies: &mut replies,
         };
         for name in path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')) {
-            it.param_named("path", name, about(name).0, about(name).1);
+            it.param("path", (name, about(name).0, about(name).1));
         }
         describe.iter().for_each(|describe| describe(&mut it));
         let Operation { mut json, errors: mut statuses, other_errors, .. } = it;
