@@ -32,7 +32,7 @@ type Topics = {
   places: undefined;
   /** This page has changed a task. */
   task: Api.Task;
-  connection: "live" | "offline" | "electing";
+  connection: "live" | "offline" | "electing" | "limited";
   unauthorized: undefined;
   /** The chosen network is gone, or the first has come. */
   networks: undefined;

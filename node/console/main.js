@@ -30,7 +30,7 @@ function build(why) {
   app.replaceChildren(shell(session.me, signal));
   // A failure here shows in the connection's state, and the next tick asks again.
   const checkNetworks = async () => (await loadNetworks().catch(() => false)) && !signal.aborted && build();
-  on(session.network ? "networks" : "tick", checkNetworks, signal);
+  on(session.network ? ["networks", "resync"] : "tick", checkNetworks, signal);
 }
 
 function expire() {

@@ -53,14 +53,17 @@ class World(Model):
     def offered(cls):
         return [tool["function"]["name"] for tool in cls.prompts[-1].get("tools", [])]
 
+    def improvise(self, messages):
+        """The reply when the script has run out."""
+        return '{"holds": true, "reason": "ok"}' if "only JSON" in json.dumps(messages[0]) else "ok"
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.startswith("/tools/"):
             self.tool_calls.append((self.path.removeprefix("/tools/"), body))
             return self.reply(200, {"done": body})
         self.prompts.append(body)
-        wants_json = "only JSON" in json.dumps(body["messages"][0])
-        reply = self.script.popleft() if self.script else '{"holds": true, "reason": "ok"}' if wants_json else "ok"
+        reply = self.script.popleft() if self.script else self.improvise(body["messages"])
         if isinstance(reply, int):
             return self.reply(reply, {"error": {"message": "no seed is supported"}})
         stall = reply if isinstance(reply, Stall) else None

@@ -7,9 +7,10 @@ import { t } from "../core/i18n.js";
 import { refresher } from "../core/pace.js";
 import { fullNameOf } from "../core/places.js";
 import { href } from "../core/router.js";
+import { markdown } from "../ui/markdown.js";
 import { pager } from "../ui/pager.js";
 import { ago, badge, stateBadge } from "../ui/parts.js";
-import { failure, loading } from "../ui/states.js";
+import { failure, loading, withCode } from "../ui/states.js";
 import { isOpen, titleOf } from "./tasks.js";
 import { waitList } from "./waits.js";
 
@@ -17,6 +18,9 @@ import { waitList } from "./waits.js";
 /** Where each state's list goes on. A state that is left out has no more. @typedef {Partial<Record<Api.State, string>>} Cursors */
 
 const PAGE = 24;
+
+/** The first words of a result, without their Markdown. @param {string} text */
+const gist = (text) => markdown(clip(text, 200)).firstChild?.textContent ?? "";
 
 /** The one line that says how a card stands. @param {Api.Task} task */
 export function standing(task) {
@@ -35,11 +39,11 @@ function card(first, kind, signal) {
     element: h("li", "card", link, body, waits.element),
     update(task) {
       const { state, priority, updated_at } = task;
-      const outcome = typeof task.result === "string" ? clip(task.result, 200).replace(/[*`#]+/g, "") : "";
+      const outcome = typeof task.result === "string" ? gist(task.result) : "";
       const [note, room, tokens] = [clip(standing(task), 200) || outcome, fullNameOf(task.room), tokensOf(task.usage)];
       show(link, task.goal, () => h("span", "clamp", titleOf(task)));
       show(body, [note, room, tokens, state, priority, updated_at], () => [
-        note && h("p", "clamp", note),
+        note && h("p", "clamp", withCode(note)),
         h("small", "cut", room, task.user && ` · ${task.user}`),
         h(
           "small",

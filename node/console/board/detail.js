@@ -12,7 +12,7 @@ import { isAtLeast } from "../core/session.js";
 import { ask } from "../ui/dialog.js";
 import { markdown } from "../ui/markdown.js";
 import { button, code, facts, folded, result, section, stateBadge } from "../ui/parts.js";
-import { attempt, failedView, loading, notice } from "../ui/states.js";
+import { attempt, failedView, loading, notice, withCode } from "../ui/states.js";
 import { standing } from "./column.js";
 import { dependencyGraph } from "./graph.js";
 import { journal } from "./journal.js";
@@ -110,7 +110,7 @@ export function taskDetail(id, signal) {
     show(title, task.goal, () => titleOf(task));
     show(state, task.state, () => [stateBadge(task.state), h("code", "cut muted", task.id)]);
     show(actions, [task.state, words], () => controls(task));
-    show(note, words, () => words && notice(task.state === "failed" ? "failed" : "info", words));
+    show(note, words, () => words && notice(task.state === "failed" ? "failed" : "info", withCode(words)));
     show(summary, [task, fullNameOf(task.room)], () => factsOf(task));
     show(body, [task.goal, task.result, task.acceptance, task.artifacts, task.sources], () => substance(task));
     waits.update(task);

@@ -7,7 +7,7 @@ import { fullNameOf } from "../core/places.js";
 import { href } from "../core/router.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
-import { badge, folded } from "../ui/parts.js";
+import { ago, badge, folded } from "../ui/parts.js";
 import { failure } from "../ui/states.js";
 import { reasonText } from "./reasons.js";
 
@@ -30,7 +30,7 @@ export function sourceList(sources) {
 }
 
 /** @param {Line} line */
-function speaker({ author, agent, room, outcome, state }) {
+function speaker({ author, agent, room, outcome, state, time }) {
   if (state === "passed") return null;
   const name = author ? t("chat.staff") : agentName(agent ?? "assistant");
   const where = room && h("span", { class: "cut", title: room }, fullNameOf(room));
@@ -38,6 +38,7 @@ function speaker({ author, agent, room, outcome, state }) {
     icon(author ? "person" : "agent"),
     h("strong", "", name),
     where,
+    time && !room && ago(time),
     outcome && badge(t(`chat.ended.${outcome === "done" ? "done" : "other"}`), outcome),
   ];
 }
@@ -66,7 +67,15 @@ function footnotes({ sources = [], note, reason, state }) {
 export function linePart(first, signal, failed) {
   if (first.role === "user") {
     const by = first.author && h("small", "", t("chat.staff"));
-    return { element: h("li", `line asked ${first.opens ? "opens" : ""}`, by, h("p", "", first.content)) };
+    return {
+      element: h(
+        "li",
+        `line asked ${first.opens ? "opens" : ""}`,
+        by,
+        h("p", "", first.content),
+        first.time && h("small", "", ago(first.time)),
+      ),
+    };
   }
   const [head, tools, words] = [h("header"), h("div", "row wrap"), h("div", "words")];
   const [cards, more, foot] = [h("div", "chips"), h("div"), h("div", "footnotes")];

@@ -13,7 +13,7 @@ import { isAtLeast, session } from "../core/session.js";
 import { composer } from "../ui/composer.js";
 import { icon } from "../ui/icons.js";
 import { ago, button, iconButton, select } from "../ui/parts.js";
-import { announce, attempt, empty, failure, notice } from "../ui/states.js";
+import { announce, attempt, empty, failure, notice, withCode } from "../ui/states.js";
 import { agentName, linePart } from "./line.js";
 import { reasonText } from "./reasons.js";
 import { transcript } from "./transcript.js";
@@ -38,7 +38,7 @@ function whereabouts(chat) {
   const { room, reason, routing, place } = chat;
   if (routing === "pending") return h("p", "row muted", h("i", "spinner"), t("chat.routing"));
   if (routing && hasCode(routing.error, "outside_network")) {
-    const detail = routing.error instanceof Error && routing.error.message;
+    const detail = routing.error instanceof Error && withCode(routing.error.message);
     return [h("h2", "", t("problem.outside_network")), h("p", { class: "reason", lang: "en" }, detail)];
   }
   if (routing) return failure(routing.error, () => chat.moveTo(place));
@@ -165,6 +165,7 @@ export function chatPanel(reveal, signal) {
     show(staff, chat.mode, () => chat.mode === "human" && notice("info", t("chat.withStaff")));
     sync(chat.lines);
     element.classList.toggle("talking", !isEmpty);
+    element.classList.toggle("under-way", !!chat.conversation || chat.isBusy);
     [fresh.hidden, stop.hidden, writer.sender.hidden] = [isEmpty, !chat.isBusy, chat.isBusy];
     if (place !== chat.place) fill(errors);
     place = chat.place;

@@ -16,6 +16,7 @@ import { tab } from "../core/store.js";
  * @property {string} id
  * @property {"user" | "assistant"} role
  * @property {string} content
+ * @property {string} [time] when it was stored, if it was read from there
  * @property {boolean} [opens] whether it begins a conversation
  * @property {string} [room]
  * @property {string} [agent]
@@ -237,8 +238,8 @@ export function messagesOf(id, skipped, limit = 1000) {
 }
 
 /** @param {Api.Message} message @param {string} [room] @param {string} [agent] @returns {Line} */
-export function lineOf({ role, content, author, outcome, sources, task_id }, room, agent) {
-  return { id: newOnce(), role, content, author, outcome, sources, room, agent, tasks: task_id ? [task_id] : [] };
+export function lineOf({ role, content, author, outcome, sources, task_id, created_at: time }, room, agent) {
+  return { id: newOnce(), role, content, author, outcome, sources, room, agent, time, tasks: task_id ? [task_id] : [] };
 }
 
 export const transcript = remembered(() => new Transcript());

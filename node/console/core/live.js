@@ -45,6 +45,7 @@ async function tick(signal) {
 /** @param {unknown} error */
 function report(error) {
   if (hasCode(error, "not_found")) emit("networks");
+  else if (hasCode(error, "rate_limited")) emit("connection", "limited");
   else emit("connection", hasCode(error, "no_quorum", "not_ready") ? "electing" : "offline");
 }
 

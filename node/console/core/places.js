@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { emit, on } from "./bus.js";
+import { t } from "./i18n.js";
 import { activity } from "./live.js";
 import { refresher } from "./pace.js";
 import { networkPath, remembered } from "./session.js";
@@ -51,6 +52,8 @@ export function followPlaces(signal) {
     known.error = error;
     emit("places");
   };
+  // A network that is removed and made again counts its versions afresh.
+  on("networks", () => Object.assign(known, { version: 0 }), signal);
   on(["activity", "tick", "resync"], refresher(load, failed, signal), signal);
 }
 
@@ -62,7 +65,8 @@ export const idOf = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /** @param {string} path */
 export function nameOf(path) {
-  return (path.includes("/") ? places().all.get(path)?.name : places().name) || idOf(path);
+  const name = (path.includes("/") ? places().all.get(path)?.name : places().name) || idOf(path);
+  return name === "lobby" ? t("place.lobby") : name;
 }
 
 /** A room's name is rarely unique without its community's. @param {string} path */
@@ -85,7 +89,7 @@ export function findPlaces(text, kind) {
   const ranks = [[], [], []];
   for (const place of places().all.values()) {
     if (kind && place.kind !== kind) continue;
-    place.words ??= fold([place.name, nameOf(parentOf(place.path)), place.path, ...place.topics].join("\n"));
+    place.words ??= fold([nameOf(place.path), nameOf(parentOf(place.path)), place.path, ...place.topics].join("\n"));
     if (!words.every((word) => place.words?.includes(word))) continue;
     ranks[place.words.startsWith(`${phrase}\n`) ? 0 : place.words.startsWith(phrase) ? 1 : 2].push(place);
   }

@@ -121,7 +121,7 @@ export class Draft {
       const shapeOf = (/** @type {string} */ path) => atlas().of(path)?.shape;
       const path =
         same.find((it) => kind === "community" || shapeOf(it)?.contains(anchor)) ??
-        same.find((it) => overlaps(shapeOf(it)?.box ?? box, box));
+        same.find((it) => overlaps(shapeOf(it)?.box ?? box, box) || shapeOf(parentOf(it))?.contains(anchor));
       const [id, community] = path ? [idOf(path), kind === "room" ? idOf(parentOf(path)) : ""] : [idFrom(name), ""];
       const border = borders.get(path ?? id) ?? { id, name, kind, community, polygons: [] };
       borders.set(path ?? id, { ...border, polygons: border.polygons.concat(outline.polygons) });

@@ -126,6 +126,8 @@ export function editLayer(map, draft) {
   return {
     draw(ctx, view) {
       const { accent, soft } = palette();
+      const hovered = !draft.sketch && !draft.file && map.pointer && atlas().at(view.worldAt(map.pointer));
+      if (hovered && hovered.shape.trace(ctx, view) > 0) outline(ctx, accent, 0.08, 2);
       const before = atlas().byPath.get(draft.path);
       if (before?.shape.trace(ctx, view)) outline(ctx, soft, 0, 1);
       for (const shape of draft.file?.shapes ?? []) if (shape.trace(ctx, view)) outline(ctx, accent, 0.2, 1);

@@ -96,7 +96,7 @@ function sketchTools(sketch) {
 /** @param {import("../map/surface.js").Surface} map @param {() => void} close @param {AbortSignal} signal */
 export function editPanel(map, close, signal) {
   const draft = currentDraft();
-  const [step, tools, errors, actions] = [h("div", "stack"), h("div", "stack"), h("div"), h("footer", "row end")];
+  const [step, tools, errors, actions] = [h("div", "stack"), h("div", "stack tools"), h("div"), h("footer", "row end")];
   const corners = h("p", { class: "hint", role: "status" });
   let shownFile = draft.file;
 

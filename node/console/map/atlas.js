@@ -1,7 +1,7 @@
 // The places that have an area of their own, ready to draw and to point at.
 
 import { activity } from "../core/live.js";
-import { parentOf, places } from "../core/places.js";
+import { idOf, parentOf, places } from "../core/places.js";
 import { union } from "./camera.js";
 import { Shape } from "./shape.js";
 
@@ -15,11 +15,20 @@ class Atlas {
     const hues = new Map();
     /** @type {Map<string, Region>} */
     this.byPath = new Map();
+    /** The names of each community's rooms that have no area to be drawn by, lobbies apart. @type {Map<string, string[]>} */
+    this.unbounded = new Map();
     for (const place of all.values()) {
       const community = place.kind === "room" ? parentOf(place.path) : place.path;
       const hue = hues.get(community) ?? hues.size;
       hues.set(community, hue);
       if (place.polygons) this.byPath.set(place.path, { place, shape: new Shape(place.polygons), hue });
+      else if (
+        place.kind === "room" &&
+        idOf(place.path) !== "lobby" &&
+        !this.unbounded.get(community)?.push(place.name)
+      ) {
+        this.unbounded.set(community, [place.name]);
+      }
     }
     const bySize = [...this.byPath.values()].sort((a, b) => b.shape.size - a.shape.size);
     this.communities = bySize.filter((it) => it.place.kind === "community");

@@ -5,6 +5,8 @@
 
 const LATITUDE_MAX = 85.051129;
 const EQUATOR_M = 40_075_017;
+/** Controls float over this much of the top and the bottom. */
+const CONTROLS_PX = 48;
 /** The world's width in pixels: from one small tile to a few centimetres a pixel. */
 const [SCALE_MIN, SCALE_MAX] = [256, 2 ** 31];
 
@@ -106,8 +108,9 @@ export class View {
   }
 
   /** @param {Box} box @param {number} share of the screen that it may fill */
-  fitted([left, top, right, bottom], share = 0.82) {
-    const scale = share * Math.min(this.width / (right - left), this.height / (bottom - top));
+  fitted([left, top, right, bottom], share = 0.9) {
+    const height = Math.max(this.height - 2 * CONTROLS_PX, this.height / 2);
+    const scale = share * Math.min(this.width / (right - left), height / (bottom - top));
     return this.centred([(left + right) / 2, (top + bottom) / 2], scale || this.scale);
   }
 }

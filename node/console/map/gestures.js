@@ -65,6 +65,7 @@ export function listen(map) {
     press = null;
     if (moved) hit?.drop?.();
     else if (event.type === "pointerup") hit?.pick?.();
+    map.hover(null);
   }
   element.addEventListener("pointerup", release);
   element.addEventListener("pointercancel", release);

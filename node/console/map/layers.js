@@ -24,7 +24,7 @@ function pickedPlace(map, signal) {
       const { accent, soft } = palette();
       const hovered = map.pointer && atlas().at(view.worldAt(map.pointer));
       if (hovered?.shape.trace(ctx, view)) outline(ctx, soft, 0.06, 1);
-      if (chat.room && atlas().of(chat.room)?.shape.trace(ctx, view)) outline(ctx, accent, 0.1, 2.25);
+      if (chat.room && atlas().of(chat.room)?.shape.trace(ctx, view)) outline(ctx, accent, 0.04, 2.25);
     },
     hit(pixel, view) {
       const region = atlas().at(view.worldAt(pixel));

@@ -13,7 +13,10 @@ import { font, palette } from "./palette.js";
 const [SLICE_CORNERS, SHAPE_COST] = [8000, 12];
 /** A region under this many pixels across is a speck. */
 const SPECK_PX = 4;
+const DOT_PX = 20;
 const LABELS_MAX = 140;
+/** A community's name has this many of its rooms' under it, of those that cover all of it. */
+const CAPTION_ROOMS = 3;
 /** With no more regions in sight than this, even the small ones are named. */
 const FEW = 40;
 
@@ -93,16 +96,30 @@ function paintNames(ctx, view, visible) {
     ctx.font = isRoom ? font(500, 11.5) : font(650, 14);
     const half = ctx.measureText(name).width / 2;
     const fits = across > (isRoom ? 2.1 : 1.2) * half;
-    if (!fits && visible.length > FEW) continue;
+    // A name under its region is clear only while that is a dot.
+    if (!fits && (visible.length > FEW || across > (isRoom ? 3 * DOT_PX : DOT_PX))) continue;
     const y = fits ? middle : view.pixelOf([0, shape.box[3]])[1] + 11;
     /** @type {import("./camera.js").Box} */
     const box = [x - half - 4, y - 10, x + half + 4, y + 10];
     if (taken.some((other) => overlaps(box, other))) continue;
     taken.push(box);
-    ctx.globalAlpha = 0.7;
-    ctx.strokeText(name, x, y);
-    ctx.globalAlpha = 1;
-    ctx.fillStyle = isRoom ? colours.soft : colours.ink;
-    ctx.fillText(name, x, y);
+    write(ctx, name, x, y, isRoom ? colours.soft : colours.ink);
+
+    const rooms = atlas().unbounded.get(place.path);
+    if (!rooms || !fits) continue;
+    const caption = rooms.slice(0, CAPTION_ROOMS).join(" · ") + (rooms.length > CAPTION_ROOMS ? " …" : "");
+    ctx.font = font(450, 11);
+    const reach = ctx.measureText(caption).width / 2;
+    if (across < 2.5 * reach) continue;
+    taken.push([x - reach, y, x + reach, y + 26]);
+    write(ctx, caption, x, y + 17, colours.soft);
   }
+}
+
+/** Words with a halo. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y @param {string} colour */
+function write(ctx, text, x, y, colour) {
+  ctx.globalAlpha = 0.55;
+  ctx.strokeText(text, x, y);
+  Object.assign(ctx, { globalAlpha: 1, fillStyle: colour });
+  ctx.fillText(text, x, y);
 }

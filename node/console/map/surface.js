@@ -37,6 +37,8 @@ export class Surface {
   pointer = null;
   /** Told of each new view. @type {(view: View) => void} */
   onmove = () => {};
+  /** Told when a map that is on the screen changes its size. @type {() => void} */
+  onresize = () => {};
   /** From the bottom up. @type {Layer[]} */
   layers = [];
   #overlay = h("canvas");
@@ -56,9 +58,10 @@ export class Surface {
     this.element = h("div", props, this.backdrop.canvases, this.#overlay, h("i", "crosshair"), this.#tip);
     const observer = new ResizeObserver(([{ contentRect }]) => {
       if (!contentRect.width || !contentRect.height) return;
+      const hadSize = this.view.width > 0;
       this.#set(this.view.resized(contentRect.width, contentRect.height));
-      this.#whenSized?.();
-      this.#whenSized = null;
+      if (hadSize) this.onresize();
+      else this.#whenSized?.();
     });
     observer.observe(this.element);
     signal.addEventListener("abort", () => observer.disconnect());
@@ -78,7 +81,9 @@ export class Surface {
 
   /** Draws the layers in the next frame, and leaves the backdrop be. Calling it from `draw` animates. */
   redraw() {
-    if (!this.#frame) this.#frame = requestAnimationFrame(() => this.#render());
+    if (this.#frame) return;
+    this.#frame = requestAnimationFrame(() => this.#render());
+    this.element.dataset.settled = "false";
   }
 
   /** Paints the backdrop again too. */

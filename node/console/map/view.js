@@ -35,13 +35,14 @@ export function mapView(signal) {
   const scene = { tiles: map_tiles ? new Tiles(map_tiles, () => map.repaint()) : null, heat: null };
   const map = new Surface((ctx, view) => paintScene(ctx, view, scene), signal);
   const [scale, cover, side] = [scaleBar(), h("div", "map-cover"), h("aside", "map-side")];
-  for (const make of LAYERS) map.add(make(map, signal));
   let placed = !!seen.view;
-  if (seen.view) map.jump(seen.view);
+  if (seen.view) map.jump(seen.view.resized(0, 0));
   map.onmove = (view) => {
     if (placed) seen.view = view;
     scale.update(view);
   };
+  // On a phone the chat grows at the map's expense, which must not hide the place that it is about.
+  map.onresize = () => chat.place.position && !edits.isOpen && reveal(chat.place.position);
 
   const fitAll = () => map.fit(atlas().box ?? [0, 0, 1, 1]);
   /** A room that the address names, until the places have come. */
@@ -83,7 +84,9 @@ export function mapView(signal) {
 
   /** @param {Api.Position} position */
   function reveal(position) {
-    if (!map.view.shows(map.view.project(position), -24)) map.glide(map.view.centred(toWorld(position)));
+    const [x, y] = map.view.project(position);
+    // The search box lies over the top, and a pin stands above its point.
+    if (!map.view.shows([x, y], -12) || y < 88) map.glide(map.view.centred(toWorld(position)));
   }
 
   const nextPanel = succession(signal);
@@ -95,6 +98,8 @@ export function mapView(signal) {
   function setEditing(editing) {
     edits.isOpen = editing;
     const life = nextPanel();
+    // The editor brings its own layer, and needs the map clear.
+    for (const make of editing ? [] : LAYERS) map.add(make(map, life), life);
     fill(side, grip, editing ? editPanel(map, () => setEditing(false), life) : chatPanel(reveal, life));
     edit.hidden = editing || !mayEdit;
     renderCover();

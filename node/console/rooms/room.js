@@ -7,9 +7,9 @@ import { fill, h, show } from "../core/dom.js";
 import { clip } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { refresher } from "../core/pace.js";
-import { nameOf, parentOf } from "../core/places.js";
+import { fullNameOf, nameOf, parentOf } from "../core/places.js";
 import { href } from "../core/router.js";
-import { backLink, badge, linkButton } from "../ui/parts.js";
+import { backLink, badge, button, linkButton } from "../ui/parts.js";
 import { failedView, loading } from "../ui/states.js";
 import { knowledgePanel } from "./knowledge.js";
 import { budgetsPanel, usagePanel } from "./spending.js";
@@ -22,7 +22,8 @@ import { budgetsPanel, usagePanel } from "./spending.js";
  * @property {boolean} [wide]
  */
 
-const TEXT_MAX = 20_000;
+/** How much of a long text shows at first. */
+const OPENING = 200;
 
 /** A panel that shows only what the room itself says. @param {(room: Api.Room) => Child} render @returns {Panel["make"]} */
 const plain = (render) => () => {
@@ -31,7 +32,14 @@ const plain = (render) => () => {
 };
 
 /** @param {string} text */
-const passage = (text) => h("p", { class: "passage", tabindex: 0 }, clip(text.trim(), TEXT_MAX));
+function passage(text) {
+  const whole = text.trim();
+  if (whole.length <= 2 * OPENING) return h("p", "passage", whole);
+  const more = button(t("common.showMore"), () => fill(element, whole), "link");
+  /** @type {HTMLElement} */
+  const element = h("p", "passage", clip(whole, OPENING), " ", more);
+  return element;
+}
 
 /** @param {Api.Room} room */
 function context({ context = [] }) {
@@ -68,13 +76,13 @@ const PANELS = [
 ];
 
 /** @param {Api.Room} room */
-function heading({ path, name, node, open, topics, audience, timezone }) {
+function heading({ path, node, open, topics, audience, timezone }) {
   return [
     h(
       "div",
       "page-head",
       backLink(href("rooms")),
-      h("div", "grow", h("p", "eyebrow cut", nameOf(parentOf(path)), h("span", "", path)), h("h2", "", name)),
+      h("div", "grow", h("p", "eyebrow cut", nameOf(parentOf(path)), h("span", "", path)), h("h2", "", nameOf(path))),
       h(
         "div",
         "row",
@@ -104,7 +112,7 @@ export function roomPage(path, signal) {
   async function load() {
     /** @type {Api.Room} */
     const room = await get(`v1/rooms/${encodePath(path)}`, {}, signal);
-    show(head, [room, nameOf(parentOf(path))], () => heading(room));
+    show(head, [room, fullNameOf(path)], () => heading(room));
     parts ??= PANELS.filter((it) => it.when?.(room) ?? true).map(({ title, make, wide }) => {
       const part = make(room, signal);
       grid.append(

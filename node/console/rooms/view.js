@@ -9,7 +9,6 @@ import { findPlaces, nameOf, parentOf, places } from "../core/places.js";
 import { href } from "../core/router.js";
 import { icon } from "../ui/icons.js";
 import { pager } from "../ui/pager.js";
-import { badge } from "../ui/parts.js";
 import { empty, failure, loading } from "../ui/states.js";
 import { roomPage } from "./room.js";
 
@@ -32,7 +31,7 @@ export function roomsView(signal) {
       link.ariaCurrent = path === chosen ? "true" : null;
       show(link, [nameOf(path), waiting], () => [
         h("span", "cut", nameOf(path)),
-        waiting > 0 && badge(waiting, "waiting"),
+        waiting > 0 && h("span", "count", waiting),
       ]);
     };
     return { element: h("li", "", heading, link), update };

@@ -20,6 +20,7 @@ export const zh = {
   "time.soon": "即将",
   "place.network": "网络",
   "place.community": "社区",
+  "place.lobby": "大厅",
   "place.room": "房间",
   "place.noMatch": "没有匹配的地点。",
 
@@ -36,6 +37,7 @@ export const zh = {
   "role.admin": "管理员",
   "role.operator": "运维员",
   "menu.title": "账户与设置",
+  "menu.unnamed": "已登录",
   "menu.scope": "范围",
   "menu.everything": "所有网络",
   "menu.expires": "到期",
@@ -57,6 +59,7 @@ export const zh = {
   "shell.askForOne": "您的密钥无法访问任何网络，请联系密钥的签发者。",
   "connection.offline": "连接已断开，正在重连…",
   "connection.electing": "集群正在选举主节点，请稍候…",
+  "connection.limited": "密钥的请求频率已超限，更新已暂停。",
   "connection.retrying": "此页面会自动重试。",
 
   "map.search": "搜索地点",

@@ -14,7 +14,9 @@ export function openDialog({ title, kind = "", signal }, ...children) {
   /** @type {() => void} */
   const close = () => dialog.close();
   const head = h("header", "", h("h2", "", title), iconButton("close", t("common.close"), close));
-  const dialog = h("dialog", { class: kind, "aria-label": title }, head, h("div", "dialog-body", children));
+  // It takes the focus, so that the arrow keys scroll it at once.
+  const body = h("div", { class: "dialog-body", tabindex: -1, autofocus: true }, children);
+  const dialog = h("dialog", { class: kind, "aria-label": title }, head, body);
   dialog.addEventListener("close", () => dialog.remove());
   // A form is not given up for a stray click.
   dialog.addEventListener("pointerdown", (event) => event.target === dialog && kind !== "form" && close());

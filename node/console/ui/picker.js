@@ -46,7 +46,7 @@ export function placePicker(label, picked, signal, allowed = () => true) {
         "div",
         { id: `${id}-${at}`, role: "option", "aria-selected": at === active, onclick: () => pick(place) },
         icon(place.kind === "room" ? "rooms" : "shape"),
-        h("span", "cut", place.name),
+        h("span", "cut", nameOf(place.path)),
         h("small", "cut", place.kind === "room" ? nameOf(parentOf(place.path)) : t("place.community")),
       ),
     );

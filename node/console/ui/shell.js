@@ -2,7 +2,7 @@
 
 import { on } from "../core/bus.js";
 import { fill, h, newId, show } from "../core/dom.js";
-import { compact } from "../core/format.js";
+import { compact, shortId } from "../core/format.js";
 import { language, setLanguage, t } from "../core/i18n.js";
 import { activity } from "../core/live.js";
 import { succession } from "../core/pace.js";
@@ -38,8 +38,9 @@ function menu(me) {
     h(
       "div",
       { id, class: "menu stack", popover: true },
-      h("div", "row between", h("strong", "cut", me.name || me.id), badge(t(`role.${me.role}`), "accent")),
+      h("div", "row between", h("strong", "cut", me.name || t("menu.unnamed")), badge(t(`role.${me.role}`), "accent")),
       facts([
+        [t("signIn.key"), h("span", { title: me.id }, `…${shortId(me.id)}`)],
         [t("menu.scope"), me.scope || t("menu.everything")],
         [t("menu.expires"), me.expires && ago(me.expires)],
         [t("menu.release"), session.settings.release],

@@ -1,0 +1,115 @@
+"""The example's bicycle shops on a real node, with a scripted model and tools."""
+
+import os
+import re
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from harness import Node, example_with_server
+from world import World, call
+
+from cluster import ENV, Member, serving, until
+
+# Nothing here leaves this machine.
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+ENV.update(HF_HUB_OFFLINE="1", NO_PROXY="*")
+
+NETWORK = "/v1/networks/harbour"
+RENTALS, REPAIRS, PARK = "harbour/downtown/rentals", "harbour/downtown/repairs", "harbour/park/rentals"
+IN_DOWNTOWN, IN_PARK, AT_SEA = (-73.995, 40.716), (-73.975, 40.775), (-74.0, 40.76)
+CANCELLING = [call("cancel_booking", booking_number="B-1042")]
+
+
+def words(text):
+    return set(re.findall(r"\w{3,}", text.lower()))
+
+
+class Clerk(World):
+    """Follows the part whose cue is in the last message or the goal. With none, it quotes what its room knows.
+
+    Cards run side by side, so their replies cannot stand in one script.
+    """
+
+    parts: ClassVar = {}
+
+    @classmethod
+    def on(cls, cue, *replies):
+        cls.parts[cue] = replies
+
+    def improvise(self, messages):
+        asked = max(at for at, it in enumerate(messages) if it["role"] == "user")
+        question, step = messages[asked]["content"], sum(it["role"] == "assistant" for it in messages[asked:])
+        # A card's own goal comes before its dependencies' goals.
+        if cue := min((cue for cue in self.parts if cue in question), key=question.index, default=None):
+            return self.parts[cue][min(step, len(self.parts[cue]) - 1)]
+        known = reversed(messages[0]["content"].splitlines())
+        return max(known, key=lambda line: len(words(line) & words(question.splitlines()[0])))
+
+
+@dataclass
+class Shop:
+    member: Member
+    world: str
+
+    def __post_init__(self):
+        self.url, self.call = f"http://{self.member.address}", self.member.call
+        with tempfile.TemporaryDirectory() as folder:
+            Node(self.url, 0, 0).cli("apply", example_with_server(Path(folder), f"{self.world}/v1"))
+        self.example = self.file()
+        self.example["tools"]["find_booking"]["http"] = {"url": f"{self.world}/tools/find_booking"}
+        self.example["tools"]["cancel_booking"]["http"] = {"url": f"{self.world}/tools/cancel_booking"}
+        powers = ["find_booking", "cancel_booking", "person.ask", "artifacts.write", "conversation.staff"]
+        self.example["agents"]["assistant"] = {"capabilities": powers}
+        self.example["budget"] = {"tokens": 2_000_000, "per": "day"}
+
+    def reset(self):
+        """Leaves only the example, with nothing done in it."""
+        self.empty()
+        for record in (Clerk.script, Clerk.prompts, Clerk.tool_calls, Clerk.parts):
+            record.clear()
+        self.apply(self.example)
+
+    def empty(self):
+        for network in self.call("GET", "/v1/networks")["items"]:
+            self.call("DELETE", f"/v1/networks/{network['id']}?cancel=true")
+
+    def file(self):
+        return self.call("GET", NETWORK)
+
+    def apply(self, file):
+        return self.call("PUT", f"/v1/networks/{file['network']}", file)
+
+    def key(self, role, **more):
+        return self.call("POST", "/v1/keys", {"role": role, "scope": "harbour"} | more)
+
+    def task(self, goal, room=RENTALS, wait=True, **more):
+        """Makes a card and, by default, waits until it has ended or needs a person."""
+        return self.member.submit({"room": room, "goal": goal} | more, "?wait=60s" if wait else "")
+
+    def chat(self, message, **more):
+        where = {} if "conversation_id" in more else {"room": RENTALS}
+        return self.call("POST", "/v1/chat", {"message": message} | where | more)
+
+    def route(self, position):
+        return self.call("GET", f"{NETWORK}/route?lon={position[0]}&lat={position[1]}")["path"]
+
+
+@contextmanager
+def open_shop(*flags):
+    """One node that can be killed and started again, with the example applied."""
+    with serving(Clerk) as world, tempfile.TemporaryDirectory() as folder:
+        member = Member("a", Path(folder), flags=list(flags))
+        try:
+            member.start()
+            until("the node is ready", member.is_ready)
+            yield Shop(member, world)
+        finally:
+            member.kill()
+
+
+def square(west, south, side):
+    corners = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
+    return {"type": "Polygon", "coordinates": [[[west + x * side, south + y * side] for x, y in corners]]}

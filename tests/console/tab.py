@@ -1,0 +1,119 @@
+"""A tab of real Chromium with the console in it, which notes every error and every request that leaves the node."""
+
+import os
+import zlib
+from contextlib import contextmanager
+
+from harness import KEY
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = os.environ.get("CHROMIUM", "/usr/bin/chromium")
+# It guards against hangs, and measures nothing.
+PATIENCE_MS = 45_000
+DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 740}
+
+expect.set_options(timeout=PATIENCE_MS)
+
+# Where a position is on the screen, worked out from the map's size and the box that it fits at first.
+PIXEL_OF = """async ([position]) => {
+  const [{ View }, { atlas }] = await Promise.all(["camera", "atlas"].map((it) => import(`./console/map/${it}.js`)));
+  const { left, top, width, height } = document.querySelector(".map-surface").getBoundingClientRect();
+  const [x, y] = new View().resized(width, height).fitted(atlas().box).project(position);
+  return [left + x, top + y];
+}"""
+DROP = """(target, [name, text]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], name));
+  target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+@contextmanager
+def chromium():
+    """It can resolve no name but one, which stands for a host that is not `localhost`."""
+    rules = "--host-resolver-rules=MAP plain.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[rules, "--no-proxy-server"])
+        yield browser
+        browser.close()
+
+
+class Tab:
+    def __init__(self, browser, url, **options):
+        self.url, self.faults, self.origins = url, [], [f"{url}/", "blob:"]
+        self.context = browser.new_context(**{"viewport": DESKTOP, "reduced_motion": "reduce"} | options)
+        self.context.set_default_timeout(PATIENCE_MS)
+        self.page = self.context.new_page()
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
+        self.page.on("console", self.logged)
+        self.page.on("request", self.requested)
+        self.page.on("dialog", self.interrupted)
+
+    def logged(self, message):
+        """Chromium logs each breach of the policy as an error. It logs refused requests too, which tests do cause."""
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            self.faults.append(message.text)
+
+    def requested(self, request):
+        if not request.url.startswith(tuple(self.origins)):
+            self.faults.append(f"a request left the node: {request.url}")
+
+    def interrupted(self, dialog):
+        if dialog.type != "beforeunload":
+            self.faults.append(f"a script opened a dialog: {dialog.message}")
+        dialog.accept()
+
+    def sign_in(self, address="map", key=KEY):
+        self.page.goto(f"{self.url}/#/{address}")
+        self.page.locator("input[type=password]").fill(key)
+        self.page.keyboard.press("Enter")
+        expect(self.page.get_by_role("navigation")).to_be_visible()
+        return self
+
+    def go(self, address):
+        self.page.evaluate("(address) => { location.hash = `#/${address}`; }", address)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def text(self, text):
+        return self.page.get_by_role("main").get_by_text(text)
+
+    def region(self, name):
+        return self.page.get_by_role("region", name=name, exact=True)
+
+    def map(self):
+        """The map, once it is loaded and painted."""
+        surface = self.page.locator(".map-stage:not(.bare) .map-surface")
+        expect(surface).to_have_attribute("data-settled", "true")
+        return surface
+
+    def pixel(self, position):
+        """It holds while the map shows the whole network."""
+        self.map()
+        return self.page.evaluate(PIXEL_OF, [position])
+
+    def click_at(self, *positions):
+        for position in positions:
+            self.page.mouse.click(*self.pixel(position))
+
+    def colour_at(self, x, y):
+        """Red, green and blue, as they are on the screen."""
+        self.map()
+        picture = self.page.screenshot(clip={"x": x, "y": y, "width": 1, "height": 1})
+        return tuple(zlib.decompressobj().decompress(picture.partition(b"IDAT")[2])[1:4])
+
+    def place(self):
+        return self.page.locator(".where")
+
+    def say(self, message):
+        """Sends a message, and gives its reply's element."""
+        replies = self.page.locator(".line.answered")
+        expect(self.page.locator(".composer .primary")).to_be_visible()
+        count = replies.count()
+        self.page.locator(".composer textarea").fill(message)
+        self.page.keyboard.press("Enter")
+        return replies.nth(count)
+
+    def drop(self, selector, name, text):
+        self.page.locator(selector).evaluate(DROP, [name, text])
