@@ -63,6 +63,21 @@ communities:
           Guided harbour tours leave the pier kiosk at 10 am and 2 pm.
           A tour ticket costs $55, including the bike.
           Lockers for bags are free at the kiosk.
+        live:
+          greeter:
+            hz: 2
+            position: centre
+            capabilities: [tasks.create]
+            intents:
+              greet:
+                description: Someone has been waiting a long time.
+                when: entity.dwell_s >= 90
+                cooldown: 10m
+                rate: {times: 4, per: 1m}
+                do:
+                  - say: "Hello, {{ entity.id }}. Sorry for the wait; I will find out when the next tour leaves."
+                  - task: {goal: "When do guided tours leave the pier kiosk? Find out for {{ entity.id }}."}
+                  - move: "{{ entity }}"
       - id: stockroom
         name: Stockroom
         audience: [staff]

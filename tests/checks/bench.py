@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import chat, embedded, rig, routing, scale, tasks
+from benchmarks import brains, chat, embedded, live, rig, routing, scale, tasks
 from harness import ROOT
 
 COMPARISONS: dict[str, Callable[[rig.Rig], None]] = {
@@ -23,6 +23,10 @@ SCALES: dict[str, Callable[[rig.Rig], None]] = {
     "rooms": scale.rooms,
     "agents": scale.agents,
     "history": scale.history,
+    "positions": live.positions,
+    "ticks": live.ticks,
+    "brains": brains.decisions,
+    "replay": live.replay,
 }
 
 
@@ -32,7 +36,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}, or all (default: the first five)")
     parser.add_argument("--seconds", type=int, default=10, help="the length of one timed round")
     parser.add_argument("--rounds", type=int, default=3, help="the median of this many is given")
-    parser.add_argument("--size", type=float, default=1.0, help="the share of the full size, for the last three")
+    parser.add_argument("--size", type=float, default=1.0, help="the share of the full size, for the other parts")
     parser.add_argument("--geo", type=Path, default=ROOT / "../shared/data/geo", help="the folder of New York's maps")
     given = parser.parse_args()
     names = list(parts) if given.parts == ["all"] else given.parts or list(COMPARISONS)

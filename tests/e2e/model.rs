@@ -132,6 +132,15 @@ async fn act(State(model): State<Model>, Path(tool): Path<String>, headers: Head
     })
 }
 
+/// As a live agent's brain, it chooses the last word of each situation. The first situation decides how it answers.
+fn choose(said: &str) -> Option<(Value, String)> {
+    let situations: serde_json::Map<_, Value> = serde_json::from_str(said).ok()?;
+    let chosen =
+        situations.iter().map(|(number, it)| Some((number.clone(), it["situation"].as_str()?.rsplit(' ').next()?)));
+    let chosen: Value = chosen.collect::<Option<_>>()?;
+    Some((json!({ "content": chosen.to_string() }), situations.get("1")?["situation"].as_str()?.to_owned()))
+}
+
 /// The message that the model gives next, and the words that decide how.
 fn compose(messages: &[Value]) -> (Value, String) {
     let content = |message: &Value| {
@@ -147,6 +156,9 @@ fn compose(messages: &[Value]) -> (Value, String) {
     };
     let Some(at) = scripted.filter(goes_on) else {
         let said = content(&messages[last]);
+        if let Some(chosen) = choose(&said) {
+            return chosen;
+        }
         return (
             json!({ "content": if said.starts_with("mute") { String::new() } else { format!("re: {said}") } }),
             said,

@@ -46,6 +46,8 @@ def alone():
         it.post("/v1/tasks?wait=60s", {"room": DESK, "workflow": "tally", "input": {"n": 1}})
         World.says([call("save_artifact", name="a.txt", content="A"), call("refund", order=1)])
         task = it.post("/v1/tasks?wait=60s", {"room": DESK, "goal": "Refund it."})
+        it.call("POST", "/v1/networks/acme/positions", [{"entity": "a.txt", "lon": 0, "lat": 0}])
+        it.post("/v1/tasks", {"room": DESK, "goal": "Follow it up.", "depends_on": [task["id"]]})
         ids = {
             "tasks": task["id"],
             "conversations": chat["conversation_id"],
@@ -105,7 +107,8 @@ def test_every_kind_of_record_is_read_as_the_document_says(alone):
         schema = operation["responses"].get("200", {}).get("content", {}).get("application/json", {}).get("schema")
         if method != "GET" or not schema or "$ref" not in schema:
             continue
-        query = f"?room={DESK}&q=kettle" if path.endswith("search") else f"?room={DESK}" if "route" in path else ""
+        query = f"?room={DESK}" if path.endswith(("search", "route", "signals")) else ""
+        query += "&q=kettle" if path.endswith("search") else ""
         reply = it.call("GET", path.format(**values(path, ids)) + query)
         jsonschema.validate(reply, schema | {"components": document["components"]})
         assert reply.get("items") != [] and not undeclared(reply, schema, document), path

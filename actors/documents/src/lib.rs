@@ -28,6 +28,7 @@ use std::path::Path;
 
 use wardroom_space::DOCUMENT_MAX_BYTES;
 
+pub use self::decode::markup;
 pub use self::folder::{Folder, Found};
 use self::format::Format;
 
@@ -60,7 +61,7 @@ pub fn extract(name: &str, bytes: &[u8]) -> Result<Extracted, String> {
         let text = match Format::of(name, bytes)? {
             Format::Pdf => pdf::read(bytes, &mut warnings)?,
             Format::Docx => docx::read(bytes, &mut warnings)?,
-            Format::Html => html::read(&decode::page(bytes, &mut warnings)?)?,
+            Format::Html => html::read(&decode::markup(bytes, &mut warnings)?)?,
             Format::Table => table::read(&decode::text(bytes, &mut warnings)?, &mut warnings)?,
             Format::Text => decode::text(bytes, &mut warnings)?,
         };

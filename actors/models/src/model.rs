@@ -74,6 +74,8 @@ pub enum Purpose {
     Task(String),
     /// Judging a result, by calling the tool `verdict`.
     Review,
+    /// Replying with exactly one of these names, which `system` explains.
+    Choice(Vec<String>),
 }
 
 /// One entry of an exchange.

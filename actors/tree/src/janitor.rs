@@ -27,6 +27,7 @@ pub(crate) async fn run(context: Arc<Context>, root: ActorRef<Mail>) {
     };
     tokio::join!(
         crate::library::keep(&context),
+        crate::live::keep(&context),
         context.replica.while_leading(|| keep_time(&context)),
         context.replica.while_leading(|| crate::schedules::keep(&context)),
         async {

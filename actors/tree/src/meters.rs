@@ -1,11 +1,14 @@
 //! Which budgets a model call counts against, and in which period.
 
 use wardroom_raft::View;
-use wardroom_space::{Budget, Per, RoomIx, Settings};
-use wardroom_state::{Holder, KeyId, Meter, NetworkId, RoomId, RunId, StoreError, Time};
+use wardroom_space::{Budget, ModelSettings, Per, Rate, RoomIx, Settings};
+use wardroom_state::{
+    Account, Holder, KeyId, Meter, NetworkId, Pace, Reservation, RoomId, RunId, StoreError, Time, Usage,
+};
 
 use crate::Layout;
-use crate::calendar::period_end;
+use crate::agent::Asker;
+use crate::calendar::{day, period_end};
 
 fn meter(holder: Holder, name: String, budget: Budget, zone: &str, now: Time) -> Meter {
     Meter { holder, name, limit: budget.tokens, per: budget.per, ends: period_end(now, zone, budget.per) }
@@ -62,4 +65,24 @@ pub(crate) fn task_meters(view: &View, task: RunId) -> Result<Vec<Meter>, StoreE
         }));
     }
     Ok(meters)
+}
+
+/// A call's worst case against its room's budgets. Unless a person is waiting, it leaves them a tenth of each rate.
+pub(crate) fn reservation(
+    layout: &Layout,
+    room: RoomIx,
+    asker: &Asker<'_>,
+    model: &ModelSettings,
+    worst: Usage,
+    is_awaited: bool,
+) -> Reservation {
+    let now = wardroom_raft::now();
+    // A price for a million tokens, times a million, is the price of one in units of 10⁻¹².
+    let price = model.price.map(|price| [price.input, price.output].map(|price| (price * 1e6).round() as u64));
+    let day = day(now, layout.atlas().timezone(room));
+    let account = Account { day, agent: asker.agent.to_owned(), model: asker.model.to_owned(), price };
+    let share = |limit: Option<u32>| limit.map(|limit| if is_awaited { limit } else { limit - limit / 10 });
+    let pace =
+        Pace::within(Rate { requests: share(model.per_minute.requests), tokens: share(model.per_minute.tokens) });
+    Reservation { worst, meters: place_meters(layout, room, now), account, pace }
 }

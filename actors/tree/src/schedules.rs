@@ -10,7 +10,7 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 use wardroom_raft::{ReplicaError, now, random};
 use wardroom_space::{DEFAULT_AGENT, Work};
-use wardroom_state::{Brief, Command, Event, Firing, KeyId, NewTask, Origin, Owner, Refusal, RunId, Time};
+use wardroom_state::{Brief, Command, Event, Firing, NewTask, Owner, Refusal, RunId, Time};
 use wardroom_telemetry::{Span, Trace};
 
 use crate::Layout;
@@ -84,7 +84,6 @@ async fn fire_due(
     Ok(times.next(now.max(through).0).map(Time))
 }
 
-/// It runs for the network itself, and not for the key that applied the file, which may well expire.
 fn task(layout: &Layout, it: &Scheduled<'_>, trace: &Trace) -> Result<NewTask, Refusal> {
     let (agent, brief) = match &it.schedule.work {
         Work::Goal { goal, agent } => (agent.as_deref(), Brief { goal: goal.clone(), ..Brief::default() }),
@@ -92,17 +91,7 @@ fn task(layout: &Layout, it: &Scheduled<'_>, trace: &Trace) -> Result<NewTask, R
             (None, layout.brief(name, input.clone()).ok_or(Refusal::Missing("workflow"))?)
         }
     };
-    let origin = Origin {
-        room: layout.room_id(it.room),
-        path: layout.atlas().path(it.room),
-        agent: agent.unwrap_or(DEFAULT_AGENT).to_owned(),
-        key: KeyId::ROOT,
-        owner: Owner::Schedule(it.name.to_owned()),
-        conversation: None,
-        traceparent: trace.traceparent(),
-        tracestate: trace.tracestate(),
-        rehearsal: None,
-    };
+    let origin = layout.own_origin(it.room, agent.unwrap_or(DEFAULT_AGENT), Owner::Schedule(it.name.to_owned()), trace);
     Ok(NewTask {
         priority: it.schedule.priority,
         ..NewTask::new(RunId::new(layout.id(), now(), random()), origin, brief)

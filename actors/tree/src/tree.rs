@@ -1,6 +1,6 @@
 //! The way into a node's actors.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use wardroom_tools::Tools;
 use crate::agent::Starting;
 use crate::gate::Gates;
 use crate::library::{self, Findings, IndexError, Library, Search};
+use crate::live::Stages;
 use crate::mail::{Address, Mail, Work};
 use crate::supervisor::{Level, Supervisor};
 use crate::trail::Trail;
@@ -46,6 +47,8 @@ pub struct Limits {
     pub node_tasks: u32,
     /// How long a room's actor stays with nothing to do.
     pub room_idle: Duration,
+    /// The most that is kept on disk of one network's live ticks.
+    pub recording_bytes: u64,
 }
 
 impl Default for Limits {
@@ -56,6 +59,7 @@ impl Default for Limits {
             conversation_turns: 64,
             node_tasks: 1024,
             room_idle: Duration::from_secs(300),
+            recording_bytes: 256 << 20,
         }
     }
 }
@@ -70,6 +74,7 @@ pub(crate) struct Context {
     pub(crate) starting: Starting,
     pub(crate) gates: Gates,
     pub(crate) library: Library,
+    pub(crate) stages: Stages,
     pub(crate) limits: Limits,
     /// The node's places for turns.
     admission: Arc<Semaphore>,
@@ -118,10 +123,10 @@ pub struct Tree {
 impl Tree {
     /// Starts the root and, once there is a quorum, the rooms that were left with unfinished work.
     ///
-    /// Search indexes are kept in the folder `indexes`.
+    /// Search indexes and recordings are kept under the folder `data`.
     pub async fn start(
         replica: Replica,
-        indexes: PathBuf,
+        data: &Path,
         models: Arc<dyn Models>,
         tools: Arc<dyn Tools>,
         limits: Limits,
@@ -129,7 +134,8 @@ impl Tree {
         let replica = replica.patient();
         let context = Arc::new(Context {
             catalog: Catalog::new(replica.clone()),
-            library: Library::new(indexes, replica.id()),
+            library: Library::new(data.join("index"), replica.id()),
+            stages: Stages::new(data.join("recordings")),
             admission: Arc::new(Semaphore::new(limits.node_turns)),
             replica,
             models,
@@ -189,7 +195,7 @@ impl Tree {
         self.context.draining.cancel();
         let Limits { node_tasks, node_turns, .. } = self.context.limits;
         let turns = self.context.admission.acquire_many(node_turns.try_into().unwrap_or(u32::MAX));
-        drop(tokio::join!(self.context.gates.slots.acquire_many(node_tasks), turns));
+        drop(tokio::join!(self.context.gates.slots.acquire_many(node_tasks), turns, self.context.stages.finish()));
     }
 
     /// Returns if the root actor stops. Nothing supervises it, so the node must then exit.
@@ -201,6 +207,7 @@ impl Tree {
 impl Drop for Tree {
     fn drop(&mut self) {
         self.janitor.abort();
+        self.context.stages.kill();
         self.root.kill();
     }
 }

@@ -52,6 +52,9 @@ pub struct Network {
     /// How long it keeps finished work.
     #[serde(default)]
     pub retention: Retention,
+    /// How positions become presence.
+    #[serde(default)]
+    pub presence: crate::PresenceRules,
     /// Sorted by id, and never empty.
     pub communities: Vec<Community>,
 }
@@ -158,6 +161,9 @@ pub struct Settings {
     pub recall: Option<Recall>,
     /// Agents by name. The nearest level that declares a name decides.
     pub agents: BTreeMap<String, Agent>,
+    /// Live agents by name. The nearest level that declares a name decides.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub live: BTreeMap<String, std::sync::Arc<crate::LiveAgent>>,
     /// Schedules by name. They are not inherited: each fires once, in one room.
     pub schedules: BTreeMap<String, crate::Schedule>,
 }

@@ -1,5 +1,6 @@
 //! A point is a longitude and a latitude that are known to be in range.
 
+use geo::{Bearing, Destination, Haversine};
 use serde::{Deserialize, Serialize};
 
 /// A place on Earth, in WGS 84 degrees.
@@ -39,6 +40,25 @@ impl Point {
     /// Degrees north of the equator.
     pub fn lat(self) -> f64 {
         self.lat
+    }
+
+    /// The great-circle distance to another.
+    pub fn distance_m(self, other: Point) -> f64 {
+        crate::area::distance_m(self.coord(), other.coord())
+    }
+
+    /// The point that lies this far away, setting out on a bearing in degrees clockwise from north.
+    pub fn moved(self, bearing: f64, metres: f64) -> Point {
+        let to = Haversine.destination(self.coord().into(), bearing, metres);
+        Point::new(to.x(), to.y()).unwrap_or(self)
+    }
+
+    /// The point that lies this far on the way to another, or that one if it is nearer.
+    pub fn towards(self, goal: Point, metres: f64) -> Point {
+        match self.distance_m(goal) <= metres {
+            true => goal,
+            false => self.moved(Haversine.bearing(self.coord().into(), goal.coord().into()), metres),
+        }
     }
 
     /// A pole has every longitude, and the antimeridian two.

@@ -73,13 +73,21 @@ pub enum Level {
 impl Network {
     /// Every schedule, with its level and name.
     pub fn schedules(&self) -> impl Iterator<Item = (Level, &String, &Schedule)> {
+        self.levels().flat_map(|(level, settings)| settings.schedules.iter().map(move |(name, it)| (level, name, it)))
+    }
+
+    /// Every live agent that is declared, with its level and name.
+    pub fn live_agents(&self) -> impl Iterator<Item = (Level, &String, &crate::LiveAgent)> {
+        self.levels().flat_map(|(level, settings)| settings.live.iter().map(move |(name, it)| (level, name, &**it)))
+    }
+
+    pub(crate) fn levels(&self) -> impl Iterator<Item = (Level, &crate::Settings)> {
         let below = self.communities.iter().enumerate().flat_map(|(community, found)| {
             let rooms = found.rooms.iter().enumerate();
             let rooms = rooms.map(move |(room, found)| (Level::Room(RoomIx { community, room }), &found.settings));
             [(Level::Community(community), &found.settings)].into_iter().chain(rooms)
         });
-        let levels = [(Level::Network, &self.settings)].into_iter().chain(below);
-        levels.flat_map(|(level, settings)| settings.schedules.iter().map(move |(name, it)| (level, name, it)))
+        [(Level::Network, &self.settings)].into_iter().chain(below)
     }
 
     /// A level's path.

@@ -137,6 +137,18 @@ impl<S: Read> State<S> {
         Ok(self.get(meter.slot())?.unwrap_or_default())
     }
 
+    /// The first budget that a call does not fit in.
+    pub fn shortfall(&self, call: &Reservation) -> Result<Option<Shortfall>, StoreError> {
+        let needed = call.worst.total();
+        for meter in &call.meters {
+            let left = self.spending(meter)?.left_of(meter.limit);
+            if left < needed {
+                return Ok(Some(Shortfall { meter: meter.clone(), needed, left }));
+            }
+        }
+        Ok(None)
+    }
+
     fn starved(&self, among: &Slot) -> Result<Vec<(Slot, RunId)>, StoreError> {
         let waiter = |(key, _): (Vec<u8>, _)| Ok((Slot(key.clone()), RunId(tail(&key)?)));
         self.scan(among, None, Order::Ascending).take(BATCH).map(|pair| pair.and_then(waiter)).collect()
@@ -147,14 +159,25 @@ impl Tx<'_> {
     /// Reserves in every budget, or else in none and says which is short.
     pub(crate) fn reserve(&mut self, run: &mut Run, mut reservation: Reservation) -> Result<Option<Shortfall>, Fault> {
         self.settle(run, None)?;
-        let needed = reservation.worst.total();
-        for meter in &reservation.meters {
-            let left = self.spending(meter)?.left_of(meter.limit);
-            if left < needed {
-                return Ok(Some(Shortfall { meter: meter.clone(), needed, left }));
-            }
+        let shortfall = self.reserve_call(run.id.network(), &mut reservation)?;
+        if shortfall.is_none() {
+            run.reservation = Some(reservation);
+            run.card.iter_mut().for_each(|card| card.woken = None);
         }
-        self.count_call(run.id.network(), &mut reservation)?;
+        Ok(shortfall)
+    }
+
+    /// The same, for a call whose maker keeps the reservation.
+    pub(crate) fn reserve_call(
+        &mut self,
+        network: NetworkId,
+        reservation: &mut Reservation,
+    ) -> Result<Option<Shortfall>, Fault> {
+        let needed = reservation.worst.total();
+        if let Some(shortfall) = self.shortfall(reservation)? {
+            return Ok(Some(shortfall));
+        }
+        self.count_call(network, reservation)?;
         for meter in &reservation.meters {
             let known: Option<Spending> = self.get(meter.slot())?;
             if let (None, Some(ends)) = (known, meter.ends) {
@@ -165,16 +188,27 @@ impl Tx<'_> {
             let Spending { spent, reserved } = known.unwrap_or_default();
             self.put(meter.slot(), &Spending { spent, reserved: reserved.saturating_add(needed) });
         }
-        run.reservation = Some(reservation);
-        run.card.iter_mut().for_each(|card| card.woken = None);
         Ok(None)
     }
 
     /// Ends the run's reservation, if it has one. With no `used`, the call was cut off and is charged in full.
     pub(crate) fn settle(&mut self, run: &mut Run, used: Option<Usage>) -> Result<(), Fault> {
         let Some(call) = run.reservation.take() else { return Ok(()) };
+        let charged = self.settle_call(run.room, &run.origin.path, call, used)?;
+        run.usage.add(charged);
+        Ok(())
+    }
+
+    /// The same for any call in a room. It returns what was charged.
+    pub(crate) fn settle_call(
+        &mut self,
+        room: RoomId,
+        path: &str,
+        call: Reservation,
+        used: Option<Usage>,
+    ) -> Result<Usage, Fault> {
         let used = used.unwrap_or(call.worst);
-        self.recount_call(run.id.network(), &call, used.total())?;
+        self.recount_call(room.network, &call, used.total())?;
         let Reservation { worst, meters, account, .. } = call;
         for meter in meters {
             let Some(Spending { spent, reserved }) = self.get(meter.slot())? else { continue };
@@ -187,8 +221,10 @@ impl Tx<'_> {
                 self.chores.push_back(Chore::Budget { holder: meter.holder, room: Some(now.left_of(meter.limit)) });
             }
         }
-        run.usage.add(used);
-        if used.total() > 0 { self.book(run, account, used) } else { Ok(()) }
+        if used.total() > 0 {
+            self.book(room, path, account, used)?;
+        }
+        Ok(used)
     }
 
     /// Puts a task in line for a budget. The caller parks it.

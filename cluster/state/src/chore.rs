@@ -44,15 +44,19 @@ pub(crate) enum Chore {
     ForgetRooms { node: NodeId, network: NetworkId },
     /// Deletes what a network has kept for long enough.
     Retain(Walk),
+    /// Removes a pop-up room whose time is up.
+    ClosePopUp(RoomId),
+    /// Charges a live agent's model call, if it was never settled.
+    Thought(RunId),
 }
 
 impl Chore {
     fn network(&self) -> NetworkId {
         match self {
-            Self::Clock(run) | Self::Tell { of: run, .. } => run.network(),
+            Self::Clock(run) | Self::Thought(run) | Self::Tell { of: run, .. } => run.network(),
             Self::Budget { holder, .. } => holder.network(),
             Self::AllBudgets(network) => *network,
-            Self::EmptyRoom(room) | Self::ClearPlace(room) | Self::Place(room) => room.network,
+            Self::EmptyRoom(room) | Self::ClearPlace(room) | Self::Place(room) | Self::ClosePopUp(room) => room.network,
             Self::Retain(walk) => walk.network,
             Self::Vacate { .. } | Self::Reclaim(_) | Self::ForgetRooms { .. } => NetworkId::CLUSTER,
             Self::ForgetTurns(conversation) => conversation.network(),
@@ -108,7 +112,9 @@ impl Tx<'_> {
                     Chore::EmptyRoom(room) => self.empty_room(room)?,
                     Chore::ClearPlace(place) => self.clear_place(place)?,
                     Chore::ForgetTurns(conversation) => self.forget_turns(conversation)?,
-                    Chore::Place(room) if self.room(room)?.removed => {}
+                    Chore::Place(room) | Chore::ClosePopUp(room) if !self.is_live(room)? => {}
+                    Chore::ClosePopUp(room) => self.remove_room(room)?,
+                    Chore::Thought(id) => self.end_thought(id, None)?,
                     Chore::Place(room) => drop(self.place_room(room)?),
                     Chore::Vacate { node, after } => self.vacate(node, after)?,
                     Chore::Reclaim(node) => self.reclaim(node)?,

@@ -99,6 +99,18 @@ pub enum Command {
     Abandon { run: RunId, epoch: u64 },
     /// Records that a webhook has been sent every event up to this one.
     AckWebhook { network: NetworkId, name: String, through: u64 },
+    /// Records what a network's live host has seen and done, in order.
+    Live { network: NetworkId, epoch: u64, changes: Vec<crate::LiveChange> },
+    /// Reserves a live agent's model call.
+    BeginThought { id: RunId, epoch: u64, thought: crate::Thought },
+    /// Settles that, at its worst if its use is not known.
+    EndThought { id: RunId, used: Option<crate::Usage> },
+    /// Changes the signals of a room, a community or a network.
+    SetSignals { place: RoomId, changes: crate::Signals, once: Option<Once> },
+    /// Adds a room for a time, to a network that is still at this version.
+    OpenPopUp { network: NetworkId, version: u64, pop_up: crate::PopUp, once: Option<Once> },
+    /// Removes one early, unless it has unfinished work that may not be cancelled.
+    ClosePopUp { room: RoomId, cancel: bool },
     /// Does a bounded amount of what is due: deadlines, expiries and deletions.
     Sweep,
 }
@@ -144,6 +156,12 @@ impl Command {
             Self::StartAndAdvance(_) => "start_and_advance",
             Self::Abandon { .. } => "abandon",
             Self::AckWebhook { .. } => "ack_webhook",
+            Self::Live { .. } => "live",
+            Self::BeginThought { .. } => "begin_thought",
+            Self::EndThought { .. } => "end_thought",
+            Self::SetSignals { .. } => "set_signals",
+            Self::OpenPopUp { .. } => "open_pop_up",
+            Self::ClosePopUp { .. } => "close_pop_up",
             Self::Sweep => "sweep",
         }
     }
@@ -162,6 +180,8 @@ pub enum Outcome {
     Advanced(RunState),
     /// The message has this place in its conversation.
     Said(u64),
+    /// The pop-up room has this identity.
+    Opened(RoomId),
     /// Nothing: the same request made this resource earlier.
     Repeated(Resource),
 }
@@ -169,7 +189,7 @@ pub enum Outcome {
 /// Something that changed. An event carries no data: whoever waits for one reads the state again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
-    /// A network was applied or removed.
+    /// A network was applied or removed, or its pop-up rooms changed.
     Networks,
     /// This run's record or journal changed.
     Run(RunId),
@@ -183,6 +203,10 @@ pub enum Event {
     Revised(NetworkId),
     /// One of this network's models may have room in its rate again.
     Eased(NetworkId),
+    /// This network's live work has a new host.
+    Stage(NetworkId),
+    /// This place's signals changed.
+    Signals(RoomId),
     /// A sweep may be due sooner than it was.
     Due,
     /// A node joined or left, or its health or intent changed.

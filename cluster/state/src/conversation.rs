@@ -24,6 +24,10 @@ pub enum Owner {
     User(String),
     /// The schedule of this name.
     Schedule(String),
+    /// The live agent of this name.
+    Live(String),
+    /// The entity of this name, which owns only its events.
+    Entity(String),
 }
 
 /// An exchange with a person.
@@ -145,15 +149,22 @@ impl Owner {
             Self::Key(key) => table.and([0]).and(key.0),
             Self::User(user) => table.and([1]).and_hash(user),
             Self::Schedule(name) => table.and([2]).and_hash(name),
+            Self::Live(name) => table.and([3]).and_hash(name),
+            Self::Entity(name) => table.and([4]).and_hash(name),
         }
     }
 
     /// The end user's name, if this is one.
     pub fn user(&self) -> Option<&str> {
         match self {
-            Self::Key(_) | Self::Schedule(_) => None,
             Self::User(user) => Some(user),
+            _ => None,
         }
+    }
+
+    /// Whether its work is the network's own, with no person behind it.
+    pub fn is_automatic(&self) -> bool {
+        !matches!(self, Self::Key(_) | Self::User(_))
     }
 }
 

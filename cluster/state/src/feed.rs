@@ -1,7 +1,7 @@
 //! A network's feed of events, and how far each of its webhooks has been sent them.
 //!
-//! An event is written by the command that causes it, so the feed misses nothing. It holds no words, only references,
-//! so deleting a conversation leaves none behind here.
+//! An event is written by the command that causes it, so the feed misses nothing. Of tasks and conversations it holds only
+//! references, so deleting a conversation leaves none behind here.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{ConversationId, Event, KeyId, NetworkId, Order, Outcome, Owner, Read
 use crate::{StoreError, Time};
 
 /// What happened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Happening {
     /// A card was made.
@@ -43,6 +43,16 @@ pub enum Happening {
     AnswererChanged {
         /// Its hand-over's number.
         number: u32,
+    },
+    /// An entity or a live agent did something.
+    Live {
+        /// What.
+        news: Box<crate::LiveNews>,
+        /// The room's community then.
+        community: crate::PlaceNumber,
+        /// The room's audience then.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        audience: Vec<String>,
     },
 }
 

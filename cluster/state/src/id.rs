@@ -34,6 +34,25 @@ impl NetworkId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PlaceNumber(pub u32);
 
+impl PlaceNumber {
+    /// A file's places are numbered from zero, and pop-up rooms from here.
+    pub(crate) const FIRST_POP_UP: Self = Self(1 << 31);
+    /// Stands for the network as a whole. It is placed like a room, and its host does the network's live work.
+    pub const WHOLE: Self = Self(u32::MAX);
+
+    /// Whether it is that of a pop-up room.
+    pub fn is_pop_up(self) -> bool {
+        (Self::FIRST_POP_UP..Self::WHOLE).contains(&self)
+    }
+}
+
+impl NetworkId {
+    /// What is placed, claimed and fenced for the network's live work.
+    pub fn stage(self) -> RoomId {
+        RoomId { network: self, number: PlaceNumber::WHOLE }
+    }
+}
+
 /// A room's identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RoomId {

@@ -73,12 +73,15 @@ pub struct Grant {
     pub audience: Vec<String>,
     /// A ceiling on the capabilities of agents that work for it, if any.
     pub capabilities: Option<Vec<String>>,
+    /// The entity that it is tied to. Such a key sends that one's positions and hears what is near it, and no more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entity: Option<String>,
 }
 
 impl Grant {
     /// The root key's grant.
     pub const ROOT: Self =
-        Self { role: Role::Operator, scope: Scope::Cluster, audience: Vec::new(), capabilities: None };
+        Self { role: Role::Operator, scope: Scope::Cluster, audience: Vec::new(), capabilities: None, entity: None };
 
     /// Whether the key may enter a room that is at `room` and admits `audience`.
     pub fn may_enter(&self, room: Scope, audience: &[String]) -> bool {
@@ -105,8 +108,8 @@ impl Grant {
 
     /// The first way in which `other` allows more than this grant does.
     fn exceeded_by(&self, other: &Self) -> Option<String> {
-        if self.role < Role::Member {
-            return Some("a guest makes no keys".into());
+        if self.role < Role::Member || self.entity.is_some() {
+            return Some("a guest or an entity makes no keys".into());
         }
         if other.role > self.role {
             return Some("its role is higher".into());

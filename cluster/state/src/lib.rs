@@ -18,12 +18,14 @@ mod feed;
 mod handover;
 mod id;
 mod key;
+mod live;
 mod machine;
 mod memory;
 mod network;
 mod node;
 mod placement;
 mod planted;
+mod pop_up;
 mod rate;
 mod receipt;
 mod record;
@@ -55,12 +57,17 @@ pub use id::{
     BlobId, ConversationId, DocumentId, KeyId, MemoryId, NetworkId, NodeId, PlaceNumber, RoomId, RunId, Time,
 };
 pub use key::{Grant, Key, KeyStatus, Period, RequestRate, Role, Scope};
+pub use live::{
+    Deed, Door, Effect, Leaving, LiveChange, LiveNews, Mark, Presence, Sighting, Signals, Spawned, Thought,
+    check_signals,
+};
 pub use machine::{State, apply};
 pub use memory::{Keeper, MEMORY_BYTES_MAX, Memory};
 pub use network::{NetworkChange, NetworkRecord};
 pub use node::{Enrolled, Health, Intent, Node, VERSION, check_version};
 pub use placement::Placement;
 pub use planted::Bug;
+pub use pop_up::{PopUp, PopUps};
 pub use rate::Pace;
 pub use receipt::{Once, Resource};
 pub use record::Record;

@@ -169,6 +169,12 @@ impl Tx<'_> {
             Command::Advance(advance) => self.advance(advance),
             Command::Abandon { run, epoch } => self.abandon(run, epoch),
             Command::AckWebhook { network, name, through } => self.ack_webhook(network, &name, through),
+            Command::Live { network, epoch, changes } => self.live(network, epoch, changes),
+            Command::BeginThought { id, epoch, thought } => self.begin_thought(id, epoch, thought),
+            Command::EndThought { id, used } => self.end_thought(id, used).map(|()| Outcome::Done),
+            Command::SetSignals { place, changes, once } => self.set_signals(place, changes, once),
+            Command::OpenPopUp { network, version, pop_up, once } => self.open_pop_up(network, version, pop_up, once),
+            Command::ClosePopUp { room, cancel } => self.close_pop_up(room, cancel),
             Command::Sweep => self.sweep(),
         }
     }

@@ -36,6 +36,9 @@ pub struct NetworkRecord {
     pub applied_at: Time,
     /// Whether it has any schedule, so that only then is its layout read for them.
     pub has_schedules: bool,
+    /// Its pop-up rooms, counted.
+    #[serde(default)]
+    pub pop_ups: crate::PopUps,
     /// How long it keeps finished work.
     pub(crate) retention: Retention,
     /// The version that set that.
@@ -130,10 +133,11 @@ impl Tx<'_> {
             retention: Retention::default(),
             retention_since: 0,
             has_schedules: false,
+            pop_ups: crate::PopUps::default(),
             applied_at: self.now,
         };
         self.put(name_slot(name), &id);
-        self.put(slot(id), &network);
+        self.save_network(&network);
         Ok(network)
     }
 
@@ -149,7 +153,9 @@ impl Tx<'_> {
         if old.version != change.base_version {
             return Err(Refusal::Outdated { current: old.version }.into());
         }
-        if change.next_place < old.next_place || change.layout.id.network() != old.id {
+        if !(old.next_place..PlaceNumber::FIRST_POP_UP).contains(&change.next_place)
+            || change.layout.id.network() != old.id
+        {
             return Err(Refusal::Invalid("the layout belongs to another network or reuses room numbers").into());
         }
         self.adopt_blob(change.layout)?;
@@ -173,13 +179,14 @@ impl Tx<'_> {
             applied_by: change.by,
             has_schedules: change.has_schedules,
             applied_at: self.now,
-            ..old
+            // Removing a pop-up room has changed the record.
+            ..self.network(old.id)?.unwrap_or(old)
         };
         if new.retention != change.retention {
             (new.retention, new.retention_since) = (change.retention, new.version);
             self.start_retention(&new);
         }
-        self.put(slot(new.id), &new);
+        self.save_network(&new);
         self.events.push(Event::Networks);
         Ok(Outcome::Done)
     }
@@ -207,7 +214,11 @@ impl Tx<'_> {
         Ok(Outcome::Done)
     }
 
-    fn require_idle(&self, rooms: impl Iterator<Item = RoomId>) -> Result<(), Fault> {
+    pub(crate) fn save_network(&mut self, network: &NetworkRecord) {
+        self.put(slot(network.id), network);
+    }
+
+    pub(crate) fn require_idle(&self, rooms: impl Iterator<Item = RoomId>) -> Result<(), Fault> {
         let mut busy = Vec::new();
         for room in rooms {
             if busy.len() < BUSY_ROOMS_NAMED && self.room(room)?.unfinished > 0 {

@@ -96,6 +96,7 @@ impl Tx<'_> {
         room.placement = Some(Placement { node, epoch: old.map_or(0, |old| old.epoch + 1) });
         self.save_room(id, &room);
         self.events.extend(room.queue_head.is_some().then_some(Event::Queued(id)));
+        self.events.extend((id == id.network.stage()).then_some(Event::Stage(id.network)));
         old.into_iter().for_each(|old| self.unlist(id, old.node, roster));
         self.mark(hosted(node).and(room_key(id)));
         roster.iter_mut().filter(|host| host.member.id == node).for_each(|host| host.rooms += 1);

@@ -50,6 +50,8 @@ pub enum Resource {
     Message(crate::ConversationId, u64),
     /// A document.
     Document(DocumentId),
+    /// A pop-up room, or the signals of a place.
+    Place(crate::RoomId),
     /// A version of a network.
     Version {
         /// Its number.

@@ -114,9 +114,19 @@ impl<S: Read> State<S> {
 
 impl Tx<'_> {
     pub(crate) fn live_room(&self, id: RoomId) -> Result<Room, Fault> {
-        let known = self.network(id.network)?.is_some_and(|network| id.number < network.next_place);
+        let known = match self.network(id.network)? {
+            Some(_) if id.number.is_pop_up() => self.has_pop_up(id)?,
+            network => network.is_some_and(|network| id.number < network.next_place || id == network.id.stage()),
+        };
         let room = self.room(id)?;
         if known && !room.removed { Ok(room) } else { Err(Refusal::RoomRemoved.into()) }
+    }
+
+    pub(crate) fn is_live(&self, id: RoomId) -> Result<bool, StoreError> {
+        match self.live_room(id) {
+            Err(Fault::Store(error)) => Err(error),
+            room => Ok(room.is_ok()),
+        }
     }
 
     pub(crate) fn save_room(&mut self, id: RoomId, room: &Room) {
@@ -134,8 +144,13 @@ impl Tx<'_> {
             self.unlist(id, placement.node, &mut roster);
             self.save_roster(roster);
         }
-        self.save_room(id, &Room { placement: None, removed: true, ..room });
-        Ok(())
+        match id.number.is_pop_up() && room.unfinished == 0 {
+            // They come and go in numbers, and the lack of their own record says that they have gone.
+            true => self.delete(slot(id)),
+            false => self.save_room(id, &Room { placement: None, removed: true, ..room }),
+        }
+        self.clear_signals(id)?;
+        self.forget_pop_up(id)
     }
 
     /// Cancels some of a removed room's work.

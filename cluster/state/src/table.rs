@@ -109,6 +109,18 @@ pub(crate) enum Table {
     Tallies = 52,
     /// Conversation id, for each that the staff answer.
     WithStaff = 53,
+    /// Hashed entity → the room that it is in.
+    Presence = 54,
+    /// When it stops mattering, hash → a live agent's having acted on an intent.
+    Deeds = 55,
+    /// Place number → its signals.
+    Signals = 56,
+    /// Id → a live agent's model call that has been reserved.
+    Thoughts = 57,
+    /// Room number → a pop-up room.
+    PopUps = 58,
+    /// Community number, hashed id, for each pop-up room.
+    PopUpNames = 59,
 }
 
 /// A key, or the start that several share.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, Table};
-use crate::{NetworkId, Read, RoomId, Run, State, StoreError, decode};
+use crate::{NetworkId, Read, RoomId, State, StoreError, decode};
 
 /// Tokens spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,11 +78,11 @@ impl<S: Read> State<S> {
 }
 
 impl Tx<'_> {
-    pub(crate) fn book(&mut self, run: &Run, account: Account, usage: Usage) -> Result<(), Fault> {
+    pub(crate) fn book(&mut self, room: RoomId, path: &str, account: Account, usage: Usage) -> Result<(), Fault> {
         let Account { day, agent, model, price } = account;
-        let slot = Slot::of(run.room.network, Table::Usage).and(day.to_be_bytes()).and(run.room.number.0.to_be_bytes());
+        let slot = Slot::of(room.network, Table::Usage).and(day.to_be_bytes()).and(room.number.0.to_be_bytes());
         let slot = slot.and_hash(format!("{agent}/{model}"));
-        let (room, path) = (run.room, run.path.clone());
+        let path = path.to_owned();
         let empty = UsageRow { day, room, path, agent, model, calls: 0, usage: Usage::default(), cost: None };
         let mut row = self.get(slot.clone())?.unwrap_or(empty);
         row.calls += 1;

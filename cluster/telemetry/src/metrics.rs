@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use parking_lot::RwLock;
+pub use prometheus::IntCounter as Counter;
 use prometheus::core::Collector;
 use prometheus::{Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts};
 
@@ -58,6 +59,12 @@ pub struct Metrics {
     pub webhooks: IntCounterVec,
     pub retries: IntCounterVec,
     pub restarts: IntCounterVec,
+    pub fixes: IntCounterVec,
+    pub entities: IntGauge,
+    pub live_agents: IntGauge,
+    pub ticks: IntCounterVec,
+    pub intents: IntCounterVec,
+    pub decisions: IntCounterVec,
     pub failovers: IntCounter,
     pub leader_changes: IntCounter,
     pub peer_refusals: IntCounter,
@@ -134,8 +141,27 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     restarts: tallies(
         "actor_restarts_total",
         "actor",
-        &["network", "community", "room", "agent"],
+        &["network", "community", "room", "agent", "live"],
         "Actors that failed, and whose work was taken up again.",
+    ),
+    fixes: tallies("positions_total", "outcome", &["accepted", "dropped"], "Fixes that reached their network's host."),
+    entities: registered(IntGauge::with_opts(opts("entities", "Entities that this node tracks."))),
+    live_agents: registered(IntGauge::with_opts(opts(
+        "live_agents",
+        "Live agents that tick here, once for each room.",
+    ))),
+    ticks: tallies(
+        "live_ticks_total",
+        "outcome",
+        &["on_time", "late", "missed"],
+        "Ticks that ended within half their period, or later, or were passed over.",
+    ),
+    intents: tallies("live_intents_total", "outcome", &["acted", "refused", "stale"], "What came of chosen intents."),
+    decisions: tallies(
+        "live_decisions_total",
+        "by",
+        &["embedding", "model", "cache"],
+        "Scenes that a brain has chosen for, and choices that were taken from an earlier answer.",
     ),
     failovers: counter("failovers_total", "Nodes that this one, as leader, found down without warning."),
     leader_changes: counter("leader_changes_total", "New leaders that this node has seen after its first."),

@@ -1,13 +1,17 @@
 //! `demo`: a real node in a temporary folder, driven through its own HTTP API.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use clap::Args;
 use reqwest::Method;
+use reqwest::header::ACCEPT;
 use serde_json::{Value, json};
-use wardroom_models::{ModelStore, Weights};
+use wardroom_models::{ModelStore, SseDecoder, Weights};
 use wardroom_space::{CAPTAIN, Network, NoFiles};
+use wardroom_state::Time;
+use wardroom_tree::rfc3339;
 
 use super::client::{Client, code};
 use super::output::{each, indent, text};
@@ -26,6 +30,8 @@ const WISH: &str = "Find out what a tandem costs, and check how long the loop ar
 const NEWS: &str = "Any news?";
 /// How long the tour waits for one card. A slow model's cards go on behind it.
 const CARD_PATIENCE: &str = "2m";
+const KIOSK: (f64, f64) = (-74.007, 40.7035);
+const GREETER_PATIENCE: Duration = Duration::from_secs(60);
 /// What would send a command somewhere other than to the local node.
 const REDIRECTS: [&str; 3] = ["WARDROOM_URL", "WARDROOM_KEY", "WARDROOM_KEY_FILE"];
 
@@ -81,7 +87,8 @@ impl Demo {
                 }
                 shown => shown?,
             }
-            out.only_json(&json!({ "items": replies, "next": null, "tasks": tasks }));
+            let events = show_greeter(&client, out).await?;
+            out.only_json(&json!({ "items": replies, "next": null, "tasks": tasks, "events": events }));
             if self.exit {
                 out.line(next_steps("Run the demo without --exit, and try these in another terminal:", ""));
                 return Ok(());
@@ -189,6 +196,36 @@ async fn show_captain(
     tell(json!({ "conversation_id": turn["conversation_id"], "message": NEWS })).await.map(drop)
 }
 
+/// Sends the fixes of someone who has stood at the kiosk for a while, and shows what its live agent makes of that.
+async fn show_greeter(client: &Client, out: Output) -> anyhow::Result<Vec<Value>> {
+    out.line("\nRooms also act by themselves. A visitor's phone reports the last 90 seconds, all at the pier kiosk.");
+    let (now, (lon, lat)) = (wardroom_raft::now().0, KIOSK);
+    let fix =
+        |ago: u64| json!({ "entity": "visitor-1", "lon": lon, "lat": lat, "time": rfc3339(Time(now - ago * 1000)) });
+    let fixes: Vec<_> = (0..=90).rev().step_by(10).map(fix).collect();
+    let (route, kiosk) = (["networks", "harbour", "events"], ("room", "harbour/downtown/pier"));
+    let follow = client.request(Method::GET, &route).query(&[kiosk, ("type", "entity.*,agent.*,task.created")]);
+    let mut feed = client.send(follow.header(ACCEPT, "text/event-stream")).await?;
+    client.json(client.request(Method::POST, &["networks", "harbour", "positions"]).json(&fixes)).await?;
+    let (mut decoder, mut events) = (SseDecoder::new(), Vec::<Value>::new());
+    while events.last().is_none_or(|last| last["task_id"].is_null()) {
+        let bytes = tokio::time::timeout(GREETER_PATIENCE, feed.chunk()).await.context("the greeter did not act")??;
+        for sent in decoder.push(&bytes.context("the feed ended")?)? {
+            let event: Value = serde_json::from_str(&sent.data)?;
+            out.line(match text(&event, "task_id") {
+                "" if event["text"].is_string() => indent("  greeter ", text(&event, "text")),
+                "" => format!("  enters  {}", text(&event, "room")),
+                id => {
+                    let task = client.json(client.request(Method::GET, &["tasks", id])).await?;
+                    indent("  card    ", &format!("{}  {}", find::short(id), text(&task, "goal")))
+                }
+            });
+            events.push(event);
+        }
+    }
+    Ok(events)
+}
+
 /// What must stand before a command for it to reach the demo in `data`, and not a real node.
 fn way_to(data: &Path) -> String {
     let set = REDIRECTS.iter().filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
@@ -220,6 +257,7 @@ fn next_steps(heading: &str, way: &str) -> String {
          {me} task add --room harbour/astoria/rentals \"Find out what a monthly pass costs.\" --wait\n  \
          {me} board\n  \
          {me} console\n  \
+         {me} simulate --walkers 20 --room harbour/downtown/pier\n  \
          {me} export harbour > harbour.yaml    # edit a price or a border, and then:\n  \
          {me} apply harbour.yaml\n  \
          {me} init                             # start a network of your own"

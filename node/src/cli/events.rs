@@ -100,6 +100,11 @@ impl Feed<'_> {
 
 fn line(event: &Value) -> String {
     let about = match &event["message"] {
+        _ if event["text"].is_string() => format!("{}: {}", text(event, "agent"), text(event, "text")),
+        _ if event["name"].is_string() => {
+            format!("{}: {} {}", text(event, "agent"), text(event, "name"), event["data"])
+        }
+        _ if event["entity"].is_string() => format!("{} {}", text(event, "entity"), text(event, "reason")),
         Value::Null if event["task_id"].is_null() => {
             format!("{} {}", text(event, "conversation_id"), text(&event["handover"], "reason"))
         }

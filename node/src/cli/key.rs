@@ -38,6 +38,9 @@ pub(super) enum Key {
         /// When it stops working: a duration such as 30d, or a time in RFC 3339
         #[arg(long, value_name = "WHEN")]
         expires: Option<String>,
+        /// Tie it to one entity, whose positions it may send and whose surroundings it may hear, and no more
+        #[arg(long, value_name = "NAME")]
+        entity: Option<String>,
     },
     /// List the keys that this key manages
     List,
@@ -52,11 +55,11 @@ impl Key {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
         let client = Client::from_env()?;
         match self {
-            Self::Create { role, scope, name, audience, capabilities, budget, rate, expires } => {
+            Self::Create { role, scope, name, audience, capabilities, budget, rate, expires, entity } => {
                 let body = json!({
                     "role": role, "scope": scope, "name": name,
                     "audience": audience, "capabilities": capabilities, "budget": budget, "rate": rate,
-                    "expires": expires,
+                    "expires": expires, "entity": entity,
                 });
                 let key = client.json(client.request(Method::POST, &["keys"]).json(&body)).await?;
                 eprintln!("Made {}. Its secret is not stored, and is shown only now.", text(&key, "id"));

@@ -17,13 +17,16 @@ mod eval;
 mod events;
 mod key;
 mod knowledge;
+mod live;
 mod mcp;
 mod memory;
 mod network;
 mod output;
 mod peers;
+mod replay;
 mod schedules;
 mod serve;
+mod simulate;
 mod talk;
 mod task;
 mod trace;
@@ -99,6 +102,14 @@ enum Command {
     Usage(usage::Usage),
     /// Show a network's events
     Events(events::Events),
+    /// Show who is in a place, or near a point
+    Who(live::Who),
+    /// Set or show the signals that live agents sense
+    Signal(live::Signal),
+    /// Send the positions of GPX tracks, or of made-up walkers
+    Simulate(simulate::Simulate),
+    /// Run live agents' recorded ticks again, or see how another file would have acted
+    Replay(replay::Command),
     /// Add, list, search and remove what rooms know
     #[command(subcommand)]
     Knowledge(knowledge::Knowledge),
@@ -167,6 +178,10 @@ impl Cli {
             Command::Schedules(schedules) => schedules.run(out).await,
             Command::Usage(usage) => usage.run(out).await,
             Command::Events(events) => events.run(out).await,
+            Command::Who(who) => who.run(out).await,
+            Command::Signal(signal) => signal.run(out).await,
+            Command::Simulate(simulate) => simulate.run(out).await,
+            Command::Replay(replay) => replay.run(out).await,
             Command::Knowledge(knowledge) => knowledge.run(out).await,
             Command::Mcp(mcp) => mcp.run().await,
             Command::Key(key) => key.run(out).await,

@@ -68,7 +68,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 }
 
 /// Reads a network file with its maps and documents, and prints its warnings.
-fn load(file: &Path) -> anyhow::Result<Loaded> {
+pub(super) fn load(file: &Path) -> anyhow::Result<Loaded> {
     let progress = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("Reading {wide_msg}")?);
     let (folder, progress) = (file.parent().unwrap_or(Path::new("")), progress.with_finish(ProgressFinish::AndClear));
     let loaded = wardroom_space::load(&read(file)?, &Beside { folder, progress }).map_err(|errors| {

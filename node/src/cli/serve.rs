@@ -52,6 +52,9 @@ pub(super) struct Up {
     /// How many of its latest spans it keeps for `wardroom trace`
     #[arg(long, env = "WARDROOM_RECENT_SPANS", value_name = "N", default_value_t = telemetry::RECENT_SPANS as u32, value_parser = clap::value_parser!(u32).range(0..=10_000_000))]
     recent_spans: u32,
+    /// How many MiB of each network's live ticks it keeps for `wardroom replay`
+    #[arg(long, env = "WARDROOM_RECORDING_MIB", value_name = "N", default_value_t = Limits::default().recording_bytes >> 20, value_parser = clap::value_parser!(u64).range(0..=1 << 20))]
+    recording_mib: u64,
     #[command(flatten)]
     models: ModelDir,
     #[command(flatten)]
@@ -88,7 +91,11 @@ impl Up {
         let options = host::Options {
             settings: self.peers.settings()?,
             store: self.models.store(),
-            limits: Limits { node_tasks: self.max_tasks, ..Limits::default() },
+            limits: Limits {
+                node_tasks: self.max_tasks,
+                recording_bytes: self.recording_mib << 20,
+                ..Limits::default()
+            },
             key_rate: self.edge.key_rate,
             gateway: self.edge.settings(self.max_requests as usize)?,
             telemetry: telemetry::Plan::from_env(self.recent_spans as usize)?,

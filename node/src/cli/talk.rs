@@ -25,6 +25,9 @@ pub(super) struct Place {
     /// A room's or a community's path, in place of --at
     #[arg(long, value_name = "PATH", conflicts_with = "at")]
     room: Option<String>,
+    /// An entity whose last position is the place
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["at", "room"])]
+    entity: Option<String>,
     /// The network, where the key and the place leave several
     #[arg(long, value_name = "ID")]
     network: Option<String>,
@@ -40,6 +43,7 @@ impl Place {
     pub(super) fn add_to(&self, body: &mut Value) {
         body["location"] = self.at.map(|at| json!({ "lon": at.lon(), "lat": at.lat() })).into();
         (body["room"], body["network"]) = (json!(self.room), json!(self.network));
+        self.entity.iter().for_each(|entity| body["entity"] = json!(entity));
     }
 
     /// Where a message from here would land.
@@ -47,6 +51,7 @@ impl Place {
         let request = client
             .request(Method::GET, &["route"])
             .query(&[("lon", self.at.map(|at| at.lon())), ("lat", self.at.map(|at| at.lat()))])
+            .query(&[("entity", &self.entity)])
             .query(&[("room", self.room.as_deref()), ("network", self.network.as_deref()), ("text", Some(message))]);
         self.explain(client, client.json(request).await).await
     }

@@ -40,6 +40,7 @@ pub(super) struct AgentQuery {
     room: Option<String>,
     location: Option<Location>,
     network: Option<String>,
+    entity: Option<String>,
     user: Option<String>,
     agent: Option<String>,
 }
@@ -57,12 +58,13 @@ pub(super) async fn run_agent(
     _: NoParams,
     body: Body<AgentQuery>,
 ) -> Reply<AgentAnswer> {
-    let (once, AgentQuery { query: message, conversation_id, room, location, network, user, agent }) =
+    let (once, AgentQuery { query: message, conversation_id, room, location, network, entity, user, agent }) =
         (body.once(&caller), body.value);
     if message.trim().is_empty() {
         return Err(Problem::invalid("`query` is empty"));
     }
-    let request = ChatRequest { message, conversation_id, room, location, network, user, agent, ..Default::default() };
+    let request =
+        ChatRequest { message, conversation_id, room, location, network, entity, user, agent, ..Default::default() };
     let reply = service.chat(caller, request, once).await?.reply().await?;
     Ok(Json(AgentAnswer { answer: reply.reply, conversation_id: reply.routed.conversation_id }))
 }

@@ -8,14 +8,14 @@ use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 
-use super::extract::{Params, Segment};
+use super::extract::{AnyCaller, Params, Segment};
 use super::reply::{event_stream, problem_json};
 use super::{Node, Reply};
 use crate::service::{Caller, EventFilter, Page, Paging, Problem, WebhookInfo};
 
 pub(super) async fn events(
     State(service): Node,
-    caller: Caller,
+    AnyCaller(caller): AnyCaller,
     Segment(network): Segment,
     mut params: Params,
     headers: HeaderMap,

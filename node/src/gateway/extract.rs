@@ -36,6 +36,17 @@ impl FromRequestParts<Arc<Service>> for Caller {
     }
 }
 
+/// The same, or a key that is tied to an entity.
+pub(super) struct AnyCaller(pub(super) Caller);
+
+impl FromRequestParts<Arc<Service>> for AnyCaller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        service.authenticate_any(bearer(&parts.headers)).await.map(Self)
+    }
+}
+
 /// The key that a request bears.
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, secret) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;

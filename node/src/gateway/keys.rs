@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 
-use super::extract::{Body, NoParams, Params, Segment};
+use super::extract::{AnyCaller, Body, NoParams, Params, Segment};
 use super::{Node, Reply};
 use crate::service::{Caller, KeyInfo, KeyRequest, LinkInfo, LinkRequest, MeInfo, Page, SignInInfo, SignInRequest};
 
@@ -32,7 +32,7 @@ pub(super) async fn revoke(State(service): Node, caller: Caller, Segment(id): Se
     service.key(&caller, &id).await.map(Json)
 }
 
-pub(super) async fn me(State(service): Node, caller: Caller, _: NoParams) -> Reply<MeInfo> {
+pub(super) async fn me(State(service): Node, AnyCaller(caller): AnyCaller, _: NoParams) -> Reply<MeInfo> {
     service.me(&caller).await.map(Json)
 }
 

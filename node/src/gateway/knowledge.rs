@@ -56,7 +56,7 @@ pub(super) async fn search(State(service): Node, caller: Caller, mut params: Par
         threshold: params.number("threshold")?,
         mode: params.text("mode"),
     };
-    let place = Where { room: room.as_deref(), location, network: network.as_deref() };
+    let place = Where { room: room.as_deref(), location, network: network.as_deref(), entity: None };
     service.search(&params.acting(caller)?, place, request).await.map(Json)
 }
 

@@ -106,8 +106,12 @@ pub(super) fn location(params: &mut Params) -> Result<Option<Location>, Problem>
 async fn route_in(service: &Service, caller: &Caller, network: Option<&str>, mut params: Params) -> Reply<RouteInfo> {
     let location = location(&mut params)?;
     let (room, text) = (params.text("room"), params.text("text").unwrap_or_default());
+    let entity = params.text("entity");
     params.finish()?;
-    service.route(caller, Where { room: room.as_deref(), location, network }, &text).await.map(Json)
+    service
+        .route(caller, Where { room: room.as_deref(), location, network, entity: entity.as_deref() }, &text)
+        .await
+        .map(Json)
 }
 
 pub(super) async fn rooms(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<RoomInfo>> {
@@ -131,7 +135,7 @@ pub(super) async fn map(
     Segment(network): Segment,
     _: NoParams,
 ) -> Result<Response, Problem> {
-    service.map(caller, &network).await.map(|(version, map)| file_reply(version, map, false))
+    service.map(caller, &network).await.map(|(revision, map)| file_reply(revision, map, false))
 }
 
 pub(super) async fn activity(

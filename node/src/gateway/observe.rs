@@ -21,7 +21,7 @@ use crate::service::Problem;
 
 pub(super) const TRACE_ID: HeaderName = HeaderName::from_static("wardroom-trace-id");
 /// Asked for every few seconds by machines and open consoles, so their traces would push out all others.
-const UNTRACED: [&str; 7] = [
+const UNTRACED: [&str; 9] = [
     "/healthz",
     "/readyz",
     "/metrics",
@@ -29,6 +29,8 @@ const UNTRACED: [&str; 7] = [
     "/console/{*file}",
     "/console/settings.json",
     "/v1/networks/{network}/activity",
+    "/v1/networks/{network}/entities",
+    "/v1/networks/{network}/positions",
 ];
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 /// As nginx has it: the client left before there was a reply.

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::openapi::{self, JSON, Operation, Param, Route};
 use super::{
-    a2a, chat, cluster, communities, events, keys, knowledge, mcp, monitoring, networks, openai, tasks, versions,
+    a2a, chat, cluster, communities, events, keys, knowledge, live, mcp, monitoring, networks, openai, socket, tasks,
+    versions,
 };
-use crate::service::{ChatReply, ClusterInfo, DocumentRequest, EventInfo, MapInfo, Page, TaskInfo};
+use crate::service::{ChatReply, ClusterInfo, DocumentRequest, EventInfo, FixRequest, MapInfo, Page, TaskInfo};
 
 const EVENTS: &str = "text/event-stream";
 const YAML: &str = "application/yaml";
@@ -16,16 +17,27 @@ const NETWORK: Param = ("network", "string", "A network's id, where the key reac
 const ROOM: Param = ("room", "string", "The path of a room, a community or a network.");
 const LON: Param = ("lon", "number", "Longitude, in degrees east.");
 const LAT: Param = ("lat", "number", "Latitude, in degrees north.");
+const ENTITY: Param = ("entity", "string", "An entity whose last position is the place.");
+const AFTER: Param = ("after", "string", "An event's id, or `latest`.");
 const TEXT: Param = ("text", "string", "What is asked, for choosing a room by its topics.");
 const WAIT: Param = ("wait", "string", "How long to wait for it, such as `30s`; at most `10m`.");
 const CANCEL: Param = ("cancel", "boolean", "Cancel the unfinished work of rooms that are removed.");
 const LOCATION: Param = ("Wardroom-Location", "string", "The place, as LON,LAT.");
 
 pub(super) fn all() -> Vec<Route> {
-    [of_networks(), of_places(), of_conversations(), of_tasks(), of_knowledge(), of_operators(), of_protocols()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        of_networks(),
+        of_places(),
+        of_conversations(),
+        of_tasks(),
+        of_knowledge(),
+        of_live_rooms(),
+        of_operators(),
+        of_protocols(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn network_file() -> serde_json::Value {
@@ -91,12 +103,7 @@ fn of_networks() -> Vec<Route> {
         ),
         Route::new("GET /v1/networks/{network}/events", events::events, "listEvents", "List events, or follow them")
             .paged()
-            .query([
-                ("after", "string", "An event's id, or `latest`."),
-                ROOM,
-                ("type", "string", "Types, such as `task.*`, between commas."),
-                USER,
-            ])
+            .query([AFTER, ROOM, ("type", "string", "Types, such as `task.*`, between commas."), USER])
             .and(|it| _ = it.param("header", ("Last-Event-ID", "string", "Where a stream left off.")))
             .and(|it| _ = it.gives::<Page<EventInfo>>(200).gives_text(EVENTS, "Each event, under its type and id.")),
         Route::new(
@@ -125,14 +132,14 @@ fn of_networks() -> Vec<Route> {
 fn of_places() -> Vec<Route> {
     vec![
         Route::new("GET /v1/route", networks::route, "route", "Find the room for a place")
-            .query([NETWORK, LON, LAT, ROOM, TEXT]),
+            .query([NETWORK, LON, LAT, ROOM, ENTITY, TEXT]),
         Route::new(
             "GET /v1/networks/{network}/route",
             networks::route_within,
             "routeWithin",
             "Find the room, in one network",
         )
-        .query([LON, LAT, ROOM, TEXT]),
+        .query([LON, LAT, ROOM, ENTITY, TEXT]),
         Route::new(
             "GET /v1/networks/{network}/communities",
             communities::search,
@@ -268,6 +275,46 @@ fn of_knowledge() -> Vec<Route> {
             "erasePerson",
             "Delete a person's records",
         ),
+    ]
+}
+
+fn of_live_rooms() -> Vec<Route> {
+    vec![
+        Route::new("POST /v1/networks/{network}/positions", live::positions, "sendPositions", "Send positions")
+            .and(|it| _ = it.takes_as(JSON, openapi::schema_of::<Vec<FixRequest>>(false))),
+        Route::new(
+            "GET /v1/networks/{network}/socket",
+            socket::open,
+            "openSocket",
+            "Send positions and hear events over a WebSocket",
+        )
+        .query([AFTER, ROOM, ("type", "string", "The types of event, between commas, or `none`.")])
+        .and(|it| _ = it.needs_key().gives_nothing(101)),
+        Route::new(
+            "GET /v1/networks/{network}/entities",
+            live::entities,
+            "listEntities",
+            "See who is in a place, or near a point",
+        )
+        .paged()
+        .query([ROOM, LON, LAT, ("radius_m", "number", "How far from that point: 100 by default.")]),
+        Route::new("GET /v1/networks/{network}/entities/{name}", live::entity, "getEntity", "See where an entity is"),
+        Route::new("DELETE /v1/networks/{network}/entities/{name}", live::forget, "forgetEntity", "Forget an entity"),
+        Route::new("GET /v1/signals", live::signals, "getSignals", "Read a place's signals")
+            .query([ROOM])
+            .and(|it| it.requires_it()),
+        Route::new("POST /v1/signals", live::set_signals, "setSignals", "Change a place's signals"),
+        Route::new("POST /v1/rooms", live::open_pop_up, "openPopUp", "Make a room for a time"),
+        Route::new("DELETE /v1/rooms/{*path}", live::close_pop_up, "closePopUp", "Remove such a room early")
+            .query([CANCEL]),
+        Route::new(
+            "GET /v1/networks/{network}/recording",
+            live::recording,
+            "getRecording",
+            "Download the recorded ticks",
+        )
+        .query([ROOM, ("agent", "string", "Only this live agent's.")])
+        .and(|it| _ = it.gives_text(live::LINES, "One entry to a line, for `wardroom replay`.")),
     ]
 }
 

@@ -95,7 +95,7 @@ impl Connection {
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(IDLE_MAX);
-        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), answer));
+        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), answer).with_upgrades());
         if let Some(ended) = self.stopping.run_until_cancelled(connection.as_mut()).await {
             return ended.ok();
         }

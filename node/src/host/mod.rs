@@ -84,7 +84,7 @@ impl Node {
         let models = Arc::new(NodeModels::new(store.clone()));
         let topics = models.topic_matcher();
         let tools = Arc::new(Toolbox::new(secrets.clone()));
-        let tree = Tree::start(replica.clone(), data.join("index"), models, tools, limits).await?;
+        let tree = Tree::start(replica.clone(), data, models, tools, limits).await?;
         let (path, certificate) = (data.to_owned(), Default::default());
         let site =
             Site { data: path, certificate, store, secrets, telemetry, root_key_hash, metrics_key_hash, key_rate };

@@ -132,10 +132,18 @@ impl Service {
         }
     }
 
-    /// Whether the caller's key, or one above it, has a budget.
-    fn has_budget(&self, caller: &Caller) -> Result<bool, Problem> {
-        let (view, mut keys) = (self.replica.view(), caller.makers.iter().chain([&caller.key]));
-        keys.try_fold(false, |has, &key| Ok(has || view.key(key)?.is_some_and(|key| key.budget.is_some())))
+    /// For setting going what runs under no key's ceiling or budget.
+    pub(super) fn require_unbounded(&self, caller: &Caller, action: &str) -> Result<(), Problem> {
+        let (view, mut is_bound) = (self.replica.view(), caller.grant.capabilities.is_some());
+        for &key in caller.makers.iter().chain([&caller.key]) {
+            is_bound |= view.key(key)?.is_some_and(|key| key.budget.is_some());
+        }
+        match is_bound {
+            true => Err(Problem::forbidden(format!(
+                "{action} needs a key with no `capabilities` and no `budget` of its own"
+            ))),
+            false => Ok(()),
+        }
     }
 
     fn may_change(&self, caller: &Caller, old: Option<&Network>, new: &Network) -> Result<(), Problem> {
@@ -144,12 +152,11 @@ impl Service {
             let action = format!("adding or changing a URL, a command, a folder or a secret ({})", reserved.join(", "));
             caller.require(Role::Operator, &action)?;
         }
-        // A schedule's tasks run under no key's ceiling or budget, and nearly all of the file bears on what they do.
-        let has_schedules = old.into_iter().chain([new]).any(|network| network.schedules().next().is_some());
-        if has_schedules && (caller.grant.capabilities.is_some() || self.has_budget(caller)?) {
-            return Err(Problem::forbidden(
-                "changing a network that has `schedules` needs a key with no `capabilities` and no `budget` of its own",
-            ));
+        // Nearly all of the file bears on what a schedule's or a live agent's tasks do.
+        let acts_alone =
+            |network: &Network| network.schedules().next().is_some() || network.live_agents().next().is_some();
+        if old.into_iter().chain([new]).any(acts_alone) {
+            self.require_unbounded(caller, "changing a network that has `schedules` or `live`")?;
         }
         Ok(())
     }
@@ -167,7 +174,8 @@ impl Service {
         if let Some(earlier) = self.earlier(*once)? {
             return self.rolled_back(caller, id, &network.id, earlier).await;
         }
-        let old = self.tree.catalog().layout(id).await?;
+        let whole = self.tree.catalog().layout(id).await?;
+        let old = whole.as_ref().map(Layout::filed);
         let current = old.as_ref().map_or(0, |old| old.version());
         if current != version || options.if_version.is_some_and(|wanted| wanted != version) {
             return Err(Refusal::Outdated { current }.into());
@@ -184,7 +192,7 @@ impl Service {
             changes,
             warnings,
         };
-        let Some(Plan { draft, changes, warnings }) = plan else {
+        let Some(Plan { mut draft, changes, mut warnings }) = plan else {
             if let Some(once) = once.filter(|_| !dry_run)
                 && let Outcome::Repeated(earlier) = self.replica.write(Command::LeaveNetwork { version, once }).await?
             {
@@ -193,11 +201,19 @@ impl Service {
             return Ok(applied(version, Vec::new(), Vec::new()));
         };
         self.may_change(caller, old.as_deref().map(Layout::network), network)?;
+        for pop_up in self.replica.view().pop_ups(id) {
+            let pop_up = pop_up?;
+            if draft.layout.home_for(&pop_up).is_none() {
+                let path = whole.as_ref().and_then(|whole| whole.path_of(pop_up.number)).unwrap_or(pop_up.id);
+                warnings.push(format!("the pop-up room {path} goes, as its community does or the file takes its path"));
+                draft.removed.push(pop_up.number);
+            }
+        }
         // The state checks this too. Here it serves a dry run, and spares a real one its uploads.
         let busy = self.replica.view().busy_rooms(id)?.into_iter().map(|room| room.number);
         let rooms: Vec<_> = busy.filter(|room| !options.cancel && draft.removed.contains(room)).collect();
         if !rooms.is_empty() {
-            return Err(explain(Refusal::UnfinishedWork { rooms }.into(), old.as_deref()));
+            return Err(explain(Refusal::UnfinishedWork { rooms }.into(), whole.as_deref()));
         }
         if dry_run {
             return Ok(applied(version, changes, warnings));
@@ -240,7 +256,7 @@ impl Service {
         };
         let outcome = self.replica.write(Command::ApplyNetwork(change)).await;
         self.tree.catalog().prune();
-        if let Outcome::Repeated(earlier) = outcome.map_err(|error| explain(error, old.as_deref()))? {
+        if let Outcome::Repeated(earlier) = outcome.map_err(|error| explain(error, whole.as_deref()))? {
             return self.rolled_back(caller, id, &network.id, earlier).await;
         }
         tracing::info!(network = network.id, version = version + 1, by = %caller.key, restores, "applied a network file");

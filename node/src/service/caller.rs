@@ -45,8 +45,19 @@ pub(super) fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
 }
 
 impl Service {
-    /// Checks a key against the latest state.
+    /// Checks a key against the latest state. One that is tied to an entity is refused.
     pub(crate) async fn authenticate(&self, secret: Option<&str>) -> Result<Caller, Problem> {
+        let caller = self.authenticate_any(secret).await?;
+        match &caller.grant.entity {
+            Some(_) => {
+                Err(Problem::forbidden("a key that is tied to an entity only sends its positions and hears events"))
+            }
+            None => Ok(caller),
+        }
+    }
+
+    /// The same, for the few routes that such a key may use.
+    pub(crate) async fn authenticate_any(&self, secret: Option<&str>) -> Result<Caller, Problem> {
         let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
         let secret = secret.ok_or_else(|| refuse("send a key, as `Authorization: Bearer KEY`"))?;
         let hash = Sha256::digest(secret);

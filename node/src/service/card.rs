@@ -39,6 +39,8 @@ pub(crate) struct TaskInfo {
     pub(crate) wakes_at: Option<String>,
     pub(crate) schedule: Option<String>,
     pub(crate) scheduled_for: Option<String>,
+    /// The live agent that started it.
+    pub(crate) live_agent: Option<String>,
     pub(crate) rehearsal: bool,
     /// When a queued task will be tried again, after a fault.
     pub(crate) retry_at: Option<String>,
@@ -118,6 +120,7 @@ pub(super) fn describe(view: &View, layout: &Layout, caller: &Caller, run: Run) 
         not_before: card.not_before.map(timestamp),
         wakes_at: card.wakes.map(timestamp),
         schedule: if let Owner::Schedule(name) = &run.owner { Some(name.clone()) } else { None },
+        live_agent: if let Owner::Live(name) = &run.owner { Some(name.clone()) } else { None },
         scheduled_for: card.scheduled_for.map(timestamp),
         rehearsal: run.rehearsal.is_some(),
         state: run.state,

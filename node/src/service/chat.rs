@@ -32,6 +32,8 @@ pub(crate) struct ChatRequest {
     pub(crate) room: Option<String>,
     pub(crate) location: Option<Location>,
     pub(crate) network: Option<String>,
+    /// An entity whose last position is the place, for a member's key.
+    pub(crate) entity: Option<String>,
     /// Goes on with that conversation, in its room. Absent or empty starts one.
     pub(crate) conversation_id: Option<String>,
     /// The end user that a member's key acts for.
@@ -271,8 +273,12 @@ impl Service {
         request: &ChatRequest,
         conversation: Option<ConversationId>,
     ) -> Result<(Landing, Turn), Problem> {
-        let place =
-            Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
+        let place = Where {
+            room: request.room.as_deref(),
+            location: request.location,
+            network: request.network.as_deref(),
+            entity: request.entity.as_deref(),
+        };
         let (landing, existing) = match conversation {
             None => (self.land_after(caller, place, &request.said()).await?, None),
             Some(id) => {

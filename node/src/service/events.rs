@@ -12,6 +12,7 @@ use wardroom_tree::Layout;
 
 use super::card::outcome;
 use super::handovers::{HandoverInfo, describe_handover};
+use super::live::{self, LiveInfo};
 use super::places::Target;
 use super::{Caller, MessageInfo, Page, Paging, Problem, Service, timestamp};
 
@@ -56,6 +57,7 @@ enum Subject {
     Task { task_id: String },
     Message { message: Option<MessageInfo> },
     Handover { handover: Option<HandoverInfo> },
+    Live(LiveInfo),
 }
 
 pub(super) fn type_of(event: &FeedEvent) -> &'static str {
@@ -70,6 +72,7 @@ pub(super) fn type_of(event: &FeedEvent) -> &'static str {
         Happening::Transferred { .. } => transferred,
         Happening::StaffCalled { .. } => staff_called,
         Happening::AnswererChanged { .. } => mode_changed,
+        Happening::Live { ref news, .. } => live::type_of(news),
     }
 }
 
@@ -99,6 +102,7 @@ pub(super) fn describe_event(
             let message = standing()?.map(|it| view.message(it.id, position)).transpose()?.flatten();
             Subject::Message { message: message.map(MessageInfo::from) }
         }
+        Happening::Live { ref news, .. } => Subject::Live(LiveInfo::new(&event.owner, news)),
         Happening::Transferred { number }
         | Happening::StaffCalled { number }
         | Happening::AnswererChanged { number } => {
@@ -142,9 +146,15 @@ impl EventFilter {
         event: &FeedEvent,
     ) -> Result<Option<EventInfo>, Problem> {
         let wanted = self.types.is_none() || self.patterns().any(|pattern| is_of_type(type_of(event), pattern));
-        let shown =
-            wanted && target.holds(layout, event.room) && caller.may_see(layout, event.room, &event.owner, event.key);
-        Ok(shown.then(|| describe_event(view, layout, event, caller.is_staff())).transpose()?)
+        let sees = || target.holds(layout, event.room) && caller.may_see(layout, event.room, &event.owner, event.key);
+        if !wanted || !live::hears(view, layout, *target, caller, event)?.unwrap_or_else(sees) {
+            return Ok(None);
+        }
+        let mut shown = describe_event(view, layout, event, caller.is_staff())?;
+        if let (Subject::Live(info), Some(own)) = (&mut shown.subject, &caller.grant.entity) {
+            info.for_entity(own);
+        }
+        Ok(Some(shown))
     }
 }
 
@@ -156,8 +166,9 @@ impl Service {
         filter: &EventFilter,
         paging: &Paging,
     ) -> Result<((Arc<Layout>, Target), u64), Problem> {
-        if let Some(unknown) = filter.patterns().find(|pattern| !TYPES.iter().any(|kind| is_of_type(kind, pattern))) {
-            return Err(Problem::invalid(format!("there is no event type `{unknown}`; they are {}", TYPES.join(", "))));
+        let types = [&TYPES[..], &live::TYPES].concat();
+        if let Some(unknown) = filter.patterns().find(|pattern| !types.iter().any(|kind| is_of_type(kind, pattern))) {
+            return Err(Problem::invalid(format!("there is no event type `{unknown}`; they are {}", types.join(", "))));
         }
         let place = self.target_in(caller, &filter.network, filter.room.as_deref()).await?;
         let after = match paging.cursor.as_deref() {

@@ -29,6 +29,8 @@ pub(crate) struct KeyRequest {
     budget: Option<Budget>,
     rate: Option<RequestRate>,
     expires: Option<String>,
+    /// Ties it to one entity, whose positions it may send and whose surroundings it may hear, and no more.
+    entity: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -46,6 +48,7 @@ pub(crate) struct KeyInfo {
     capabilities: Option<Vec<String>>,
     budget: Option<Budget>,
     rate: Option<RequestRate>,
+    entity: Option<String>,
     status: KeyStatus,
     made_by: Option<String>,
     created_at: String,
@@ -68,6 +71,12 @@ impl Service {
         caller.require(request.role.max(Role::Member), "making a key of this role")?;
         self.refuse_repeat(once)?;
         let audience = request.audience.unwrap_or_default();
+        if let Some(entity) = &request.entity {
+            wardroom_live::check_entity(entity).map_err(Problem::invalid)?;
+            if request.role > Role::Member {
+                return Err(Problem::invalid("a key with an `entity` does nothing else, so give it the role `guest`"));
+            }
+        }
         check_labels("name", request.name.as_slice())?;
         check_labels("audience", &audience)?;
         check_labels("capabilities", request.capabilities.as_deref().unwrap_or_default())?;
@@ -75,8 +84,11 @@ impl Service {
             request.expires.map(|text| parse_future("expires", &text, now())).transpose().map_err(Problem::invalid)?;
         let scope = self.scope_for(caller, request.role, request.scope.as_deref().unwrap_or_default()).await?;
         let capabilities = request.capabilities.or_else(|| caller.grant.capabilities.clone());
-        let (secret, key) =
-            self.draft_key(caller, Grant { role: request.role, scope, audience, capabilities }, asked)?;
+        let (secret, key) = self.draft_key(
+            caller,
+            Grant { role: request.role, scope, audience, capabilities, entity: request.entity },
+            asked,
+        )?;
         let key = Key { name: request.name, budget: request.budget, rate: request.rate, ..key };
         self.commit_key(caller, &key, once).await?;
         let layout = self.tree.catalog().layout(key.id.network()).await?;
@@ -206,6 +218,7 @@ impl Service {
             scope,
             audience: key.grant.audience,
             capabilities: key.grant.capabilities,
+            entity: key.grant.entity,
             budget: key.budget,
             rate: key.rate,
             made_by: key.makers.last().map(KeyId::to_string),

@@ -22,6 +22,7 @@ mod keys;
 mod knowledge;
 mod listed;
 mod listings;
+mod live;
 mod losses;
 mod memories;
 mod metrics;
@@ -29,6 +30,7 @@ mod networks;
 mod overview;
 mod page;
 mod places;
+mod pop_ups;
 mod problem;
 mod rates;
 mod rehearsals;
@@ -73,10 +75,12 @@ pub(crate) use self::journal::JournalEntry;
 pub(crate) use self::keys::{KeyInfo, KeyRequest};
 pub(crate) use self::knowledge::{DocumentInfo, DocumentRequest};
 pub(crate) use self::listings::Listing;
+pub(crate) use self::live::{AcceptedInfo, EntityFilter, EntityInfo, FixRequest, SignalsInfo, SignalsRequest};
 pub(crate) use self::memories::{MemoryInfo, Whose};
 pub(crate) use self::networks::NetworkInfo;
 pub(crate) use self::overview::{ActivityInfo, MapInfo};
 pub(crate) use self::page::{Page, Paging};
+pub(crate) use self::pop_ups::{PopUpInfo, PopUpRequest};
 pub(crate) use self::problem::Problem;
 pub(crate) use self::rehearsals::{JudgementInfo, JudgementRequest};
 pub(crate) use self::rooms::{RoomDetail, RoomInfo};
@@ -147,6 +151,8 @@ impl Service {
                 drop(service.hosted_turns.clone().spawn_on(service.host_turn(channel), &runtime))
             }
             (Some(service), webhooks::SERVICE) => drop(runtime.spawn(service.tell_webhook_faults(channel))),
+            (Some(service), live::SERVICE) => drop(runtime.spawn(service.host_live(channel))),
+            (Some(service), live::RECORDING_SERVICE) => drop(runtime.spawn(service.tell_recording(channel))),
             (Some(service), traces::SERVICE) => drop(runtime.spawn(service.tell_trace(channel))),
             (Some(service), checkup::SERVICE) => drop(runtime.spawn(service.tell_checkup(channel))),
             _ => {}

@@ -32,7 +32,7 @@ impl Service {
     /// A network's version and its self-contained file.
     pub(crate) async fn export(&self, caller: &Caller, name: &str, yaml: bool) -> Result<(u64, String), Problem> {
         self.managed(caller, name, "exporting a network")?;
-        let layout = self.layout_named(caller, Some(name)).await?;
+        let layout = self.layout_named(caller, Some(name)).await?.filed();
         let view = self.replica.view();
         blocking(move || {
             let (network, documents) = (layout.network(), listed::export(&view, &layout)?);

@@ -18,6 +18,8 @@ pub(crate) struct MapInfo<'a> {
     network: &'a str,
     name: &'a str,
     version: u64,
+    /// It rises with each version, and with each pop-up room that opens or closes.
+    revision: u64,
     features: Vec<Feature<'a>>,
 }
 
@@ -45,6 +47,8 @@ struct Place<'a> {
     topics: &'a [String],
     audience: &'a [String],
     site: Option<[f64; 2]>,
+    /// Whether it is a room that was made for a time, and is not in the file.
+    pop_up: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -52,6 +56,8 @@ struct Place<'a> {
 pub(crate) struct ActivityInfo {
     /// The network's.
     version: u64,
+    /// Its map's.
+    revision: u64,
     totals: Load,
     /// Those that have been used.
     rooms: Vec<RoomLoad>,
@@ -82,25 +88,42 @@ fn map_of<'a>(layout: &'a Layout, caller: &Caller) -> MapInfo<'a> {
         }
         let (path, name) = (format!("{}/{}", network.id, community.id), &community.name);
         let site = community.effective_site().map(|site| [site.lon(), site.lat()]);
-        let place = Place { kind: "community", path, name, topics: &[], audience: &[], site };
+        let place = Place { kind: "community", path, name, topics: &[], audience: &[], site, pop_up: false };
         features.push(Feature::new(place, community.area.as_ref()));
         features.extend(rooms.map(|ix| {
             let (path, room) = (layout.atlas().path(ix), layout.atlas().room(ix));
             let (name, topics, audience) = (&room.name, &room.topics, &room.audience);
-            Feature::new(Place { kind: "room", path, name, topics, audience, site: None }, room.area.as_ref())
+            Feature::new(
+                Place {
+                    kind: "room",
+                    path,
+                    name,
+                    topics,
+                    audience,
+                    site: None,
+                    pop_up: layout.room_id(ix).number.is_pop_up(),
+                },
+                room.area.as_ref(),
+            )
         }));
     }
-    MapInfo { network: &network.id, name: &network.name, version: layout.version(), features }
+    MapInfo {
+        network: &network.id,
+        name: &network.name,
+        version: layout.version(),
+        revision: layout.revision(),
+        features,
+    }
 }
 
 impl Service {
-    /// A network's version, and its [`MapInfo`] as JSON.
+    /// A network's revision, and its [`MapInfo`] as JSON.
     pub(crate) async fn map(&self, caller: Caller, network: &str) -> Result<(u64, String), Problem> {
         let layout = self.layout_named(&caller, Some(network)).await?;
         // A map can be large, and any key may ask for it.
         let _turn = self.drawing.lock().await;
-        let (version, json) = (layout.version(), blocking(move || serde_json::to_string(&map_of(&layout, &caller))));
-        Ok((version, json.await?.map_err(Problem::internal)?))
+        let (revision, json) = (layout.revision(), blocking(move || serde_json::to_string(&map_of(&layout, &caller))));
+        Ok((revision, json.await?.map_err(Problem::internal)?))
     }
 
     pub(crate) async fn activity(
@@ -115,7 +138,12 @@ impl Service {
         blocking(move || {
             let names: HashMap<_, _> =
                 view.nodes()?.into_iter().map(|node| (node.member.id, node.member.name)).collect();
-            let mut info = ActivityInfo { version: layout.version(), totals: Load::default(), rooms: Vec::new() };
+            let mut info = ActivityInfo {
+                version: layout.version(),
+                revision: layout.revision(),
+                totals: Load::default(),
+                rooms: Vec::new(),
+            };
             for used in view.loads(layout.id()) {
                 let (id, node, load) = used?;
                 let shown = |&room: &RoomIx| caller.may_enter(&layout, room) && target.holds(&layout, id);

@@ -37,15 +37,18 @@ impl Paging {
         self.cursor.as_deref().map(|cursor| parse(cursor).ok_or_else(unknown)).transpose()
     }
 
+    /// The most items in the page.
+    pub(crate) fn size(&self) -> Result<usize, Problem> {
+        let limit = self.limit.unwrap_or(LIMIT_DEFAULT).min(LIMIT_MAX);
+        if limit == 0 { Err(Problem::invalid("`limit` must be at least 1")) } else { Ok(limit) }
+    }
+
     /// Fills a page from `records`. Each gives its cursor, and its item unless the caller may not see it.
     pub(crate) fn collect<C: ToString, T>(
         &self,
         records: impl Iterator<Item = Result<(C, Option<T>), Problem>>,
     ) -> Result<Page<T>, Problem> {
-        let limit = self.limit.unwrap_or(LIMIT_DEFAULT).min(LIMIT_MAX);
-        if limit == 0 {
-            return Err(Problem::invalid("`limit` must be at least 1"));
-        }
+        let limit = self.size()?;
         let (mut items, mut last) = (Vec::new(), None::<C>);
         for (examined, record) in records.enumerate() {
             let (cursor, item) = record?;

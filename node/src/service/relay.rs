@@ -22,9 +22,9 @@ use super::{Problem, Service};
 
 pub(super) const SERVICE: &str = "turn";
 /// How long a turn waits for its room to have a host that answers. A failover takes much less.
-const HOST_WITHIN: Duration = Duration::from_secs(6);
+pub(super) const HOST_WITHIN: Duration = Duration::from_secs(6);
 const HANG_UP_WITHIN: Duration = Duration::from_secs(2);
-const PAUSE: Duration = Duration::from_millis(100);
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
 struct Forwarded {
@@ -63,12 +63,12 @@ pub(super) enum Relay {
     Replay(VecDeque<Relayed>),
 }
 
-fn is_down(replica: &Replica, node: NodeId) -> bool {
+pub(super) fn is_down(replica: &Replica, node: NodeId) -> bool {
     replica.view().node(node).is_ok_and(|node| node.is_none_or(|node| node.health == Health::Down))
 }
 
 /// Returns once a node is taken for dead. One that is paused gives no other sign for a while.
-async fn goes_down(replica: &Replica, nodes: &mut Watch, node: NodeId) {
+pub(super) async fn goes_down(replica: &Replica, nodes: &mut Watch, node: NodeId) {
     loop {
         nodes.changed().await;
         if is_down(replica, node) {
@@ -160,7 +160,7 @@ impl Service {
         }
     }
 
-    async fn host(&self, room: RoomId) -> Result<NodeId, Problem> {
+    pub(super) async fn host(&self, room: RoomId) -> Result<NodeId, Problem> {
         if let Some(placement) = self.replica.view().placement(room)? {
             return Ok(placement.node);
         }

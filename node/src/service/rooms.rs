@@ -21,6 +21,8 @@ pub(crate) struct RoomInfo {
     topics: Vec<String>,
     audience: Vec<String>,
     timezone: String,
+    /// When a pop-up room goes.
+    expires: Option<String>,
     #[serde(flatten)]
     opening: OpeningInfo,
 }
@@ -35,6 +37,18 @@ pub(crate) struct RoomDetail {
     context: Option<Vec<ContextInfo>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     agents: Option<Vec<AgentInfo>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    live: Option<Vec<LiveAgentInfo>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "LiveAgent")]
+struct LiveAgentInfo {
+    name: String,
+    hz: f64,
+    brain: String,
+    capabilities: Vec<String>,
+    intents: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,6 +96,17 @@ fn agents(layout: &Layout, ix: RoomIx) -> Vec<AgentInfo> {
     layout.atlas().agent_names(ix).into_iter().filter_map(describe).collect()
 }
 
+fn live_agents(layout: &Layout, ix: RoomIx) -> Vec<LiveAgentInfo> {
+    let agents = layout.atlas().live_agents(ix).into_iter().map(|(name, agent)| LiveAgentInfo {
+        name: name.to_owned(),
+        hz: agent.hz,
+        brain: agent.brain.name().to_owned(),
+        capabilities: agent.capabilities.clone(),
+        intents: agent.intents.iter().map(|intent| intent.name.clone()).collect(),
+    });
+    agents.collect()
+}
+
 impl Service {
     pub(crate) async fn room(&self, caller: &Caller, path: &str) -> Result<RoomDetail, Problem> {
         let (layout, Target::Room(room)) = self.locate(caller, path).await? else {
@@ -91,6 +116,7 @@ impl Service {
             room: self.describe_room(&layout, room)?,
             context: caller.is_staff().then(|| contexts(&layout, room)),
             agents: caller.is_staff().then(|| agents(&layout, room)),
+            live: caller.is_staff().then(|| live_agents(&layout, room)),
         })
     }
 
@@ -111,7 +137,7 @@ impl Service {
         }))
     }
 
-    fn describe_room(&self, layout: &Layout, ix: RoomIx) -> Result<RoomInfo, Problem> {
+    pub(super) fn describe_room(&self, layout: &Layout, ix: RoomIx) -> Result<RoomInfo, Problem> {
         let (view, room) = (self.replica.view(), layout.atlas().room(ix));
         let placement = view.placement(layout.room_id(ix))?;
         Ok(RoomInfo {
@@ -123,6 +149,7 @@ impl Service {
             topics: room.topics.clone(),
             audience: room.audience.clone(),
             timezone: layout.atlas().timezone(ix).to_owned(),
+            expires: view.pop_up(layout.room_id(ix))?.map(|pop_up| super::timestamp(pop_up.until)),
             opening: OpeningInfo::of(layout.atlas().diary(ix), wardroom_raft::now()),
         })
     }

@@ -34,11 +34,13 @@ pub(crate) struct Location {
 }
 
 /// What a request says about its place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Where<'a> {
     pub(crate) room: Option<&'a str>,
     pub(crate) location: Option<Location>,
     pub(crate) network: Option<&'a str>,
+    /// Stands for that entity's last position.
+    pub(crate) entity: Option<&'a str>,
 }
 
 impl Where<'_> {
@@ -148,6 +150,9 @@ impl Service {
 
     async fn find_landing(&self, caller: &Caller, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {
         let point = asked.point()?;
+        if let Some(entity) = asked.entity {
+            return Box::pin(self.land_with(caller, entity, asked, text)).await;
+        }
         let anywhere = point.map_or(Place::Anywhere, Place::Point);
         let (layout, place) = match (asked.room.filter(|path| !path.is_empty()), asked.network, point) {
             (Some(path), network, _) => {
@@ -167,6 +172,19 @@ impl Service {
             (None, network, _) => (self.layout_named(caller, network).await?, anywhere),
         };
         self.choose_room(caller, layout, place, text).await.map(|(landing, _)| landing)
+    }
+
+    /// Lands where an entity was last seen or, if only its room is known, in that.
+    async fn land_with(&self, caller: &Caller, entity: &str, asked: Where<'_>, text: &str) -> Result<Landing, Problem> {
+        if asked.location.is_some() || asked.room.is_some_and(|path| !path.is_empty()) {
+            return Err(Problem::invalid("`entity` stands in place of `location` and `room`; give only one"));
+        }
+        let layout = self.layout_named(caller, asked.network).await?;
+        let seen = self.find_entity(caller, &layout, entity).await?;
+        match seen.point {
+            Some(point) => Ok(self.choose_room(caller, layout, Place::Point(point), text).await?.0),
+            None => self.find_landing(caller, Where { room: seen.room.as_deref(), ..Where::default() }, text).await,
+        }
     }
 
     /// The room whose topic a message matches, for a conversation that routing left in a `lobby`.

@@ -25,6 +25,7 @@ pub(crate) struct MeInfo {
     scope: Option<String>,
     audience: Vec<String>,
     capabilities: Option<Vec<String>>,
+    entity: Option<String>,
     expires: Option<String>,
 }
 
@@ -68,6 +69,7 @@ impl Service {
             scope: self.scope_path(grant.scope, layout.as_deref())?,
             audience: grant.audience,
             capabilities: grant.capabilities,
+            entity: grant.entity,
         })
     }
 

@@ -35,6 +35,8 @@ pub(crate) struct TaskRequest {
     pub(crate) room: Option<String>,
     pub(crate) location: Option<Location>,
     pub(crate) network: Option<String>,
+    /// An entity whose last position is the place, for a member's key.
+    pub(crate) entity: Option<String>,
     /// What the result must meet.
     pub(crate) acceptance: Option<Vec<String>>,
     /// Higher runs first.
@@ -162,8 +164,12 @@ impl Service {
         schema.map_err(|fault| Problem::invalid(format!("`output_schema` cannot be used: {fault}")))?;
         let (deadline, budget) = (parse_deadline(request.deadline)?, parse_budget(request.budget)?);
 
-        let place =
-            Where { room: request.room.as_deref(), location: request.location, network: request.network.as_deref() };
+        let place = Where {
+            room: request.room.as_deref(),
+            location: request.location,
+            network: request.network.as_deref(),
+            entity: request.entity.as_deref(),
+        };
         let landing = self.land(caller, place, request.goal.as_deref().unwrap_or_default()).await?;
         let origin = landing.origin(caller, request.agent.as_deref(), request.rehearsal)?;
         let mut depends_on =

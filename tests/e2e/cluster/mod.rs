@@ -4,6 +4,7 @@ mod backups;
 mod failover;
 mod handovers;
 mod knowledge;
+mod live;
 mod membership;
 mod observing;
 mod overload;

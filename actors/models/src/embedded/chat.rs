@@ -69,6 +69,18 @@ impl Model for EmbeddedModel {
                 "the embedded model reads at most {most} KiB of contexts: shorten them, or use a model server"
             )));
         }
+        if let Purpose::Choice(names) = &request.purpose {
+            let (request, names) = (request.clone(), names.clone());
+            let (text, usage) = self.engine.run(move |language, stop| language.pick(&request, &names, stop)).await?;
+            on_text(&text);
+            return Ok(Completion {
+                text,
+                calls: Vec::new(),
+                extra: serde_json::Map::new(),
+                finish: Finish::Stop,
+                usage,
+            });
+        }
         let Some(turn) = Turn::new(&request.messages) else { return refuse("was given no message to answer") };
 
         let asked = estimate_tokens(&turn.whole());

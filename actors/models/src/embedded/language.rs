@@ -1,6 +1,6 @@
 //! The language model with its tokenizer: builds prompts, remembers their beginnings, and writes text.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -46,6 +46,8 @@ pub(super) struct Language {
     tokenizer: Arc<Tokenizer>,
     /// Recent prompts, newest first.
     remembered: VecDeque<Context>,
+    /// For choosing among names: their scores with no message, by the prompt.
+    pub(super) baselines: HashMap<String, Vec<f32>>,
 }
 
 /// Text that the model wrote.
@@ -68,7 +70,7 @@ impl Language {
         tokenizer.set_encode_special_tokens(true);
         let tokenizer = Arc::new(tokenizer);
         let grammars = Grammars::new(tokenizer.clone(), spellings)?;
-        Ok(Language { llama, grammars, tokenizer, remembered: VecDeque::new() })
+        Ok(Language { llama, grammars, tokenizer, remembered: VecDeque::new(), baselines: HashMap::new() })
     }
 
     /// The first `most` tokens of `text`, none of them special.
@@ -137,13 +139,17 @@ impl Language {
 
     /// The system prompt and as many of the latest messages as fit, in the model's chat template.
     pub(super) fn chat_prompt(&self, request: &Request) -> Result<Vec<u32>, Fault> {
+        self.chat_prompt_with(MANNER, request)
+    }
+
+    /// The same, with another opening to the system prompt.
+    pub(super) fn chat_prompt_with(&self, manner: &str, request: &Request) -> Result<Vec<u32>, Fault> {
         let line = |text: &str| self.tokens(&format!("{text}\n"), usize::MAX);
         let turn = |role: &str, text: &str, most: usize| -> Result<Vec<u32>, Fault> {
             Ok([vec![TURN_START], line(role)?, self.tokens(text, most)?, vec![TURN_END], line("")?].concat())
         };
-        let system = format!("{MANNER}\n{}", request.system);
-        let mut turns =
-            vec![turn("system", system.trim_end(), SYSTEM_TOKENS_MAX)?, vec![TURN_START], line("assistant")?];
+        let system = format!("{manner}\n{}", request.system);
+        let mut turns = vec![turn("system", system.trim(), SYSTEM_TOKENS_MAX)?, vec![TURN_START], line("assistant")?];
         for message in request.messages.iter().rev() {
             let turn = match message {
                 Message::User(text) | Message::Tool { content: text, .. } => turn("user", text, MESSAGE_TOKENS_MAX)?,

@@ -24,6 +24,7 @@ mod language;
 mod linear;
 mod llama;
 mod markdown;
+mod pick;
 mod store;
 mod tensors;
 mod text;

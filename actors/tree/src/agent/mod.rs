@@ -37,6 +37,8 @@ use wardroom_telemetry::Span;
 use wardroom_telemetry::metrics::METRICS;
 
 pub(crate) use self::kit::Starting;
+pub(crate) use self::observed::{Asker, complete};
+pub(crate) use self::think::spent;
 use self::worker::{Stop, Worker};
 use crate::gate::Turnstiles;
 use crate::trail::Trail;

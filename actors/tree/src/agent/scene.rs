@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use wardroom_space::{Agent, DEFAULT_MODEL, ModelSettings, RoomIx};
-use wardroom_state::{Brief, Origin, Owner, Refusal, Rehearsal};
+use wardroom_state::{Brief, Origin, Refusal, Rehearsal};
 
 use crate::tree::Context;
 use crate::{Layout, TurnError, Viewer};
@@ -27,8 +27,8 @@ impl Scene {
         let room = layout.find_room(origin.room.number).ok_or(Refusal::RoomRemoved)?;
         let user = origin.owner.user().map(str::to_owned);
         let mut grant = context.replica.view().standing(origin.key)?;
-        // Every branch may have a schedule of the same name, and each sees only its own room's work.
-        if let (Some(grant), Owner::Schedule(_)) = (&mut grant, &origin.owner) {
+        // Every branch may have a schedule or a live agent of the same name, and each sees only its own room's work.
+        if let Some(grant) = grant.as_mut().filter(|_| origin.owner.is_automatic()) {
             grant.scope = layout.room_scope(room);
         }
         let viewer = grant.map(|grant| Viewer { key: origin.key, grant, user });
@@ -59,6 +59,10 @@ impl Scene {
 
     pub(super) fn can(&self, capability: &str) -> bool {
         self.may(&[capability.to_owned()])
+    }
+
+    pub(super) fn asker(&self) -> super::Asker<'_> {
+        super::Asker { network: &self.layout.network().id, agent: &self.agent_name, model: self.model_name() }
     }
 
     pub(super) fn model_name(&self) -> &str {

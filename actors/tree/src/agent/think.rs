@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use wardroom_models::{Completion, Finish, ModelError};
 use wardroom_raft::{ReplicaError, now};
-use wardroom_space::{ModelSettings, Rate};
-use wardroom_state::{Account, Call, Change, Pace, Refusal, Reply, Reservation, Step, StoreError, Then, Usage};
+use wardroom_space::ModelSettings;
+use wardroom_state::{Call, Change, Refusal, Reply, Reservation, Step, StoreError, Then, Usage};
 use wardroom_telemetry::Span;
 use wardroom_telemetry::metrics::{denied, retried};
 
@@ -15,8 +15,8 @@ use super::report::Report;
 use super::request::{Aim, Prompt};
 use super::scene::Scene;
 use super::worker::{Stop, Worker, back_off};
-use crate::meters::task_meters;
-use crate::{TurnError, TurnEvent, calendar, key_meters, place_meters};
+use crate::meters::{reservation, task_meters};
+use crate::{TurnError, TurnEvent, key_meters};
 
 /// With pauses that double from half a second to five minutes, a task rides out an outage of about an hour.
 const FAULTS_MAX: u32 = 20;
@@ -86,7 +86,8 @@ impl Worker<'_> {
             let text = if std::mem::take(&mut gap) { format!("\n\n{text}") } else { text.to_owned() };
             ticket.into_iter().for_each(|ticket| ticket.tell(TurnEvent::Text(text.clone())));
         };
-        let asking = observed::complete(scene, settings, self.origin.conversation, &*model, &request, &mut on_text);
+        let asker = scene.asker();
+        let asking = observed::complete(&asker, settings, self.origin.conversation, &*model, &request, &mut on_text);
         let completion = self.unless_stopped(asking, self.ticket.is_some()).await?;
         let heard = spoke && request.stream;
         self.streamed |= heard;
@@ -196,19 +197,10 @@ impl Worker<'_> {
 
     fn reservation(&self, scene: &Scene, model: &ModelSettings, worst: Usage) -> Result<Reservation, StoreError> {
         let (view, now) = (self.context.replica.view(), now());
-        let mut meters = place_meters(&scene.layout, scene.room, now);
-        meters.extend(key_meters(&view, &scene.layout, self.origin.key, now)?);
-        meters.extend(task_meters(&view, self.id)?);
-        // A price for a million tokens, times a million, is the price of one in units of 10⁻¹².
-        let price = model.price.map(|price| [price.input, price.output].map(|price| (price * 1e6).round() as u64));
-        let day = calendar::day(now, scene.layout.atlas().timezone(scene.room));
-        let account = Account { day, agent: scene.agent_name.clone(), model: scene.model_name().to_owned(), price };
-        // Tasks leave a tenth of each limit for people who are waiting.
-        let share =
-            |limit: Option<u32>| limit.map(|limit| if self.ticket.is_some() { limit } else { limit - limit / 10 });
-        let pace =
-            Pace::within(Rate { requests: share(model.per_minute.requests), tokens: share(model.per_minute.tokens) });
-        Ok(Reservation { worst, meters, account, pace })
+        let mut call = reservation(&scene.layout, scene.room, &scene.asker(), model, worst, self.ticket.is_some());
+        call.meters.extend(key_meters(&view, &scene.layout, self.origin.key, now)?);
+        call.meters.extend(task_meters(&view, self.id)?);
+        Ok(call)
     }
 }
 
@@ -236,6 +228,6 @@ fn reply(completion: Completion, reviewer: Option<String>) -> Reply {
     Reply { reviewer, text, calls: calls.collect(), extra, truncated: finish != Finish::Stop, usage: spent(usage) }
 }
 
-fn spent(usage: wardroom_models::Usage) -> Usage {
+pub(crate) fn spent(usage: wardroom_models::Usage) -> Usage {
     Usage { input_tokens: usage.input_tokens, output_tokens: usage.output_tokens }
 }

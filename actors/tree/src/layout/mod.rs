@@ -3,6 +3,7 @@
 //! A place keeps its number for as long as it stays in the file, under any id. A path that comes back gets a new one.
 
 mod draft;
+mod pop_ups;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,7 +11,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_space::{Atlas, Budget, Level, Network, Recall, RoomIx, Schedule, Timetable};
-use wardroom_state::{Brief, Flow, FlowVersion, NetworkId, PlaceNumber, RoomId, Scope, Shelf, StoreError, Time};
+use wardroom_state::{
+    Brief, Door, Flow, FlowVersion, KeyId, NetworkId, Origin, Owner, PlaceNumber, RoomId, Scope, Shelf, StoreError,
+    Time,
+};
+use wardroom_telemetry::Trace;
 
 pub use self::draft::Draft;
 
@@ -42,11 +47,23 @@ enum Place {
     Room(RoomIx),
 }
 
+fn places(numbers: &[Numbers]) -> HashMap<PlaceNumber, Place> {
+    let mut places = HashMap::new();
+    for (community, numbers) in numbers.iter().enumerate() {
+        places.insert(numbers.community, Place::Community(community));
+        let rooms = numbers.rooms.iter().enumerate();
+        places.extend(rooms.map(|(room, &number)| (number, Place::Room(RoomIx { community, room }))));
+    }
+    places
+}
+
 /// An immutable version of a network, indexed for routing.
 pub struct Layout {
     id: NetworkId,
     version: u64,
     atlas: Atlas,
+    /// If it has had pop-up rooms: their revision, and the layout that is only the file's.
+    filed: Option<(u64, Arc<Layout>)>,
     numbers: Vec<Numbers>,
     places: HashMap<PlaceNumber, Place>,
     workflows: BTreeMap<String, FlowVersion>,
@@ -81,13 +98,19 @@ impl Scheduled<'_> {
 impl Layout {
     fn new(id: NetworkId, version: u64, stored: Stored) -> Self {
         let Stored { network, numbers, workflows, schedules, stand_ins, shelf_names } = stored;
-        let mut places = HashMap::new();
-        for (community, numbers) in numbers.iter().enumerate() {
-            places.insert(numbers.community, Place::Community(community));
-            let rooms = numbers.rooms.iter().enumerate();
-            places.extend(rooms.map(|(room, &number)| (number, Place::Room(RoomIx { community, room }))));
+        let places = places(&numbers);
+        Self {
+            id,
+            version,
+            atlas: Atlas::new(network),
+            filed: None,
+            numbers,
+            places,
+            workflows,
+            schedules,
+            stand_ins,
+            shelf_names,
         }
-        Self { id, version, atlas: Atlas::new(network), numbers, places, workflows, schedules, stand_ins, shelf_names }
     }
 
     /// Reads a version's blob. This takes time in proportion to the map.
@@ -128,6 +151,29 @@ impl Layout {
     /// The scope of just this room.
     pub fn room_scope(&self, ix: RoomIx) -> Scope {
         Scope::Room(self.id, self.community_number(ix), self.room_id(ix).number)
+    }
+
+    pub(crate) fn door(&self, ix: RoomIx) -> Door {
+        Door {
+            path: self.atlas.path(ix),
+            community: self.community_number(ix),
+            audience: self.atlas.room(ix).audience.clone(),
+        }
+    }
+
+    /// For work that runs for the network itself, and not for the key that applied the file, which may well expire.
+    pub(crate) fn own_origin(&self, room: RoomIx, agent: &str, owner: Owner, trace: &Trace) -> Origin {
+        Origin {
+            room: self.room_id(room),
+            path: self.atlas.path(room),
+            agent: agent.to_owned(),
+            key: KeyId::ROOT,
+            owner,
+            conversation: None,
+            traceparent: trace.traceparent(),
+            tracestate: trace.tracestate(),
+            rehearsal: None,
+        }
     }
 
     /// The version of a workflow.

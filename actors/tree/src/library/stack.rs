@@ -34,6 +34,7 @@ pub(super) fn keeper_name(keeper: &Keeper) -> String {
         Keeper::Person(Owner::Key(key)) => format!("key {key}"),
         Keeper::Person(Owner::User(name)) => format!("user {name}"),
         Keeper::Person(Owner::Schedule(name)) => format!("schedule {name}"),
+        Keeper::Person(Owner::Live(name) | Owner::Entity(name)) => format!("live {name}"),
     }
 }
 

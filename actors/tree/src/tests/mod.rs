@@ -3,6 +3,7 @@
 mod durability;
 mod fairness;
 mod layouts;
+mod presence;
 mod script;
 mod supervision;
 mod workflows;
@@ -72,7 +73,7 @@ struct Node {
     replica: Replica,
     layout: Arc<Layout>,
     script: Script,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 /// A turn that has been sent.
@@ -99,10 +100,36 @@ impl Sent {
     }
 }
 
-async fn plant(replica: &Replica, script: &Script, limits: Limits) -> Tree {
-    // These tests store no document or memory, so the folder is never made.
-    let indexes = std::env::temp_dir().join(format!("wardroom-{:x}", replica.id()));
-    Tree::start(replica.clone(), indexes, Arc::new(script.clone()), Arc::new(script.clone()), limits).await.unwrap()
+async fn apply(replica: &Replica, draft: Draft) -> Arc<Layout> {
+    let Draft { layout, bytes, next_place, removed, budgets_changed, .. } = draft;
+    let change = NetworkChange {
+        id: layout.id(),
+        name: "acme".into(),
+        base_version: layout.version() - 1,
+        layout: replica.upload(layout.id(), &bytes).await.unwrap(),
+        next_place,
+        removed,
+        cancel: false,
+        webhooks: Vec::new(),
+        budgets_changed,
+        has_schedules: layout.schedules().next().is_some(),
+        retention: layout.network().retention,
+        by: KeyId::ROOT,
+        note: Default::default(),
+        once: None,
+    };
+    for (name, workflow) in &layout.network().workflows {
+        let (version, workflow) = (layout.workflow_version(name).unwrap(), workflow.clone().into());
+        replica.write(Command::KeepWorkflow { network: layout.id(), version, workflow }).await.unwrap();
+    }
+    replica.write(Command::ApplyNetwork(change)).await.unwrap();
+    layout
+}
+
+async fn plant(replica: &Replica, folder: &TempDir, script: &Script, limits: Limits) -> Tree {
+    Tree::start(replica.clone(), folder.path(), Arc::new(script.clone()), Arc::new(script.clone()), limits)
+        .await
+        .unwrap()
 }
 
 impl Node {
@@ -113,36 +140,15 @@ impl Node {
     async fn with_file(file: &str, limits: Limits) -> Self {
         let folder = TempDir::new().unwrap();
         let replica = Replica::open(folder.path()).await.unwrap();
-        let Draft { layout, bytes, next_place, removed, budgets_changed, .. } = draft(file, None);
-        let change = NetworkChange {
-            id: layout.id(),
-            name: "acme".into(),
-            base_version: 0,
-            layout: replica.upload(layout.id(), &bytes).await.unwrap(),
-            next_place,
-            removed,
-            cancel: false,
-            webhooks: Vec::new(),
-            budgets_changed,
-            has_schedules: layout.schedules().next().is_some(),
-            retention: layout.network().retention,
-            by: KeyId::ROOT,
-            note: Default::default(),
-            once: None,
-        };
-        for (name, workflow) in &layout.network().workflows {
-            let (version, workflow) = (layout.workflow_version(name).unwrap(), workflow.clone().into());
-            replica.write(Command::KeepWorkflow { network: layout.id(), version, workflow }).await.unwrap();
-        }
-        replica.write(Command::ApplyNetwork(change)).await.unwrap();
+        let layout = apply(&replica, draft(file, None)).await;
         let script = Script::default();
-        Self { tree: plant(&replica, &script, limits).await, replica, layout, script, _folder: folder }
+        Self { tree: plant(&replica, &folder, &script, limits).await, replica, layout, script, folder }
     }
 
     /// Kills every actor where it stands, and starts a new tree on the same state.
     async fn crash(&mut self) {
         self.tree.root.kill_and_wait(None).await.unwrap();
-        self.tree = plant(&self.replica, &self.script, self.tree.context.limits.clone()).await;
+        self.tree = plant(&self.replica, &self.folder, &self.script, self.tree.context.limits.clone()).await;
     }
 
     fn origin(&self, path: &str, conversation: Option<ConversationId>) -> Origin {

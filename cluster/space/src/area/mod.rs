@@ -128,6 +128,11 @@ impl Area {
         }
     }
 
+    /// How far a point outside it is from it.
+    pub(crate) fn distance_m(&self, point: Point) -> f64 {
+        (0..self.pieces().len()).map(|piece| self.piece_distance_m(piece, point)).fold(f64::INFINITY, f64::min)
+    }
+
     pub(crate) fn covers(&self, point: Point) -> bool {
         // A micrometre absorbs the rounding of a point that was computed to lie on the circle.
         const SLACK_M: f64 = 1e-6;

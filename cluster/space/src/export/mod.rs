@@ -3,6 +3,7 @@
 //! Each level lists its own keys once, here. Both the export and the diff are made from those lists.
 
 mod diff;
+mod live;
 mod models;
 #[cfg(test)]
 mod tests;
@@ -132,6 +133,7 @@ fn network_keys(network: &Network) -> Keys {
         .with("workflows", named(&network.workflows, workflows::workflow_keys))
         .with("webhooks", named(&network.webhooks, webhook_keys))
         .with("retention", retention_keys(network.retention))
+        .with("presence", live::presence_keys(network.presence))
         .and(settings_keys(&network.settings))
 }
 
@@ -171,6 +173,7 @@ fn settings_keys(settings: &Settings) -> Keys {
         .with("max_tasks", settings.max_tasks)
         .with("recall", json!(settings.recall))
         .with("agents", named(&settings.agents, agent_keys))
+        .with("live", named(&settings.live, |agent| live::live_keys(agent)))
         .with("schedules", named(&settings.schedules, workflows::schedule_keys))
 }
 

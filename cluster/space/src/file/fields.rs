@@ -27,12 +27,13 @@ pub(super) const ITEMS_MAX: usize = 1000;
 /// The keys that hold sentences, in which a `#` may be meant as text.
 const PROSE: [&str; 4] = ["context", "description", "instructions", "name"];
 /// The other keys that may have no value, because they only ever add something.
-const ADDITIVE: [&str; 11] = [
+const ADDITIVE: [&str; 12] = [
     "agents",
     "capabilities",
     "communities",
     "env",
     "headers",
+    "live",
     "query",
     "rooms",
     "schedules",

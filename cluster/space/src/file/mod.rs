@@ -14,9 +14,11 @@ mod geojson;
 mod hours;
 mod json;
 mod knowledge;
+mod live;
 mod maps;
 mod models;
 mod places;
+mod pop_up;
 mod problems;
 mod renames;
 mod review;
@@ -42,6 +44,7 @@ pub(crate) use self::models::default_models;
 pub use self::problems::FileErrors;
 use self::problems::{Line, Problem, Problems};
 pub(crate) use self::tools::{DEFAULT_METHOD, DEFAULT_RETRIES, default_timeout_ms};
+pub use self::values::parse_ms;
 pub(crate) use self::workflows::{DEFAULT_AT_ONCE, DEFAULT_LIMIT};
 use crate::{Area, Documents, Listed, Network, Outside};
 
@@ -117,6 +120,7 @@ fn read_network(root: &Field) -> Option<Network> {
         tools: keys.read("tools", tools::read_tools).unwrap_or_default(),
         webhooks: keys.read("webhooks", tools::read_webhooks).unwrap_or_default(),
         retention: keys.read("retention", settings::read_retention).unwrap_or_default(),
+        presence: keys.read("presence", live::read_presence).unwrap_or_default(),
         settings: settings::read_settings(&mut keys),
         outside: keys
             .read("outside", |it| it.choice(&[("refuse", Outside::Refuse), ("nearest", Outside::Nearest)]))
@@ -145,6 +149,7 @@ fn read_network(root: &Field) -> Option<Network> {
         hours::review_hours(&network, root.reader);
         crew::review_crew(&network, root.reader);
         schedules::review_schedules(&network, root.reader);
+        live::review_live(&network, root.reader);
     }
     Some(network)
 }

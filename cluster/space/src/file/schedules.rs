@@ -29,14 +29,18 @@ pub(super) fn read_schedule(field: &Field) -> Option<Schedule> {
         }
         _ => field.refuse("must have either a `goal` or a `workflow`"),
     };
-    let priority = keys.read("priority", |field| match field.number_in(-PRIORITY_MAX..=PRIORITY_MAX)? {
-        priority if priority.fract() == 0.0 => Some(priority as i32),
-        _ => field.refuse("must be a whole number"),
-    });
+    let priority = keys.read("priority", read_priority);
     let missed = keys.read("missed", |it| it.choice(&MISSED)).unwrap_or_default();
     let skips_overlap = keys.read("overlap", |it| it.choice(&[("allow", false), ("skip", true)])).unwrap_or_default();
     keys.finish();
     Some(Schedule { cron: cron?, room, work: work?, priority: priority.unwrap_or(0), missed, skips_overlap })
+}
+
+pub(super) fn read_priority(field: &Field) -> Option<i32> {
+    match field.number_in(-PRIORITY_MAX..=PRIORITY_MAX)? {
+        priority if priority.fract() == 0.0 => Some(priority as i32),
+        _ => field.refuse("must be a whole number"),
+    }
 }
 
 fn read_cron(field: &Field) -> Option<String> {

@@ -20,13 +20,16 @@ const PERIODS: [(&str, Per); 4] =
     [("hour", Per::Hour), ("day", Per::Day), ("month", Per::Month), ("total", Per::Total)];
 
 pub(super) fn read_settings(keys: &mut Keys) -> Settings {
-    keys.unsupported(&["live", "modules"]);
+    keys.unsupported(&["modules"]);
     Settings {
         context: keys.read("context", Field::text),
         timezone: keys.read("timezone", read_timezone),
         hours: keys.read("hours", read_hours),
         holidays: keys.read("holidays", read_holidays).unwrap_or_default(),
         agents: keys.read("agents", |agents| read_named(agents, read_agent)).unwrap_or_default(),
+        live: keys
+            .read("live", |it| read_named(it, |it| super::live::read_live_agent(it).map(Into::into)))
+            .unwrap_or_default(),
         schedules: keys.read("schedules", |it| read_named(it, super::schedules::read_schedule)).unwrap_or_default(),
         recall: keys.read("recall", read_recall),
         budget: keys.read("budget", read_budget),

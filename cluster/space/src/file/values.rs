@@ -34,7 +34,8 @@ pub(super) fn read_retention_ms(field: &Field) -> Option<u64> {
     })
 }
 
-fn parse_ms(text: &str, max_ms: u64) -> Option<u64> {
+/// Reads a time with its unit, such as `30s`, as milliseconds from 1 to `max_ms`.
+pub fn parse_ms(text: &str, max_ms: u64) -> Option<u64> {
     let duration = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
     u64::try_from(duration.as_millis()).ok().filter(|ms| (1..=max_ms).contains(ms))
 }

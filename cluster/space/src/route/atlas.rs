@@ -4,7 +4,7 @@
 //! indexes is the order of paths. Every piece of every area is in one grid, which finds what covers a
 //! point, and in one R-tree, which finds what is nearest and stands in where the grid is crowded.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use rstar::RTree;
@@ -16,8 +16,8 @@ use super::keywords::Keywords;
 use crate::area::{Bounds, union_size_m2};
 use crate::ids::nfc;
 use crate::{
-    Agent, Area, CAPTAIN, Community, DEFAULT_AGENT, DEFAULT_MODEL, Diary, LOBBY, Network, Point, Room, Settings,
-    captain,
+    Agent, Area, CAPTAIN, Community, DEFAULT_AGENT, DEFAULT_MODEL, Diary, LOBBY, LiveAgent, Network, Point, Room,
+    Settings, captain,
 };
 
 /// The most tasks that a room runs at once, unless the file says otherwise.
@@ -27,6 +27,9 @@ static PLAIN_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
 
 /// A community's index and a room's. The network has neither.
 type Level = (Option<usize>, Option<usize>);
+
+/// Of indexes into an atlas's pieces.
+type Boxes = RTree<GeomWithData<Rectangle<[f64; 2]>, usize>>;
 
 /// A room's position in one [`Atlas`]. It means nothing in another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,9 +44,10 @@ pub struct RoomIx {
 pub struct Atlas {
     network: Arc<Network>,
     pub(super) pieces: Vec<Piece>,
-    pub(super) grid: Grid,
-    /// Of indexes into `pieces`.
-    pub(super) tree: RTree<GeomWithData<Rectangle<[f64; 2]>, usize>>,
+    pub(super) grid: Arc<Grid>,
+    pub(super) tree: Arc<Boxes>,
+    /// The pieces of rooms that were added to an atlas, which are in neither of those.
+    pub(super) added: Option<Boxes>,
     pub(super) plans: Vec<Plan>,
     keywords: HashMap<String, Keywords>,
     /// One for each community, made by the first search for a name.
@@ -78,10 +82,27 @@ pub(super) struct Plan {
 impl Atlas {
     /// Indexes a network.
     pub fn new(network: Arc<Network>) -> Atlas {
+        Atlas::build(network, None)
+    }
+
+    /// An atlas with more rooms, each in the community at an index and under a new id. The map is not indexed again.
+    ///
+    /// This atlas must have come from [`Atlas::new`].
+    pub fn with_rooms(&self, rooms: impl IntoIterator<Item = (usize, Room)>) -> Atlas {
+        let mut communities = self.network.communities.clone();
+        rooms.into_iter().for_each(|(community, room)| communities[community].rooms.push(room));
+        communities.iter_mut().for_each(|community| community.rooms.sort_by(|a, b| a.id.cmp(&b.id)));
+        Atlas::build(Arc::new(self.network.around(communities)), Some(self))
+    }
+
+    fn build(network: Arc<Network>, base: Option<&Atlas>) -> Atlas {
         let (mut pieces, mut plans, mut keywords) = (Vec::<Piece>::new(), Vec::new(), HashMap::new());
+        // They go last, so that the others keep the indexes that the base's grid knows them by.
+        let mut added = Vec::new();
         for (index, community) in network.communities.iter().enumerate() {
             let is_all_mapped = community.rooms.iter().all(|room| room.area.is_some() || room.id == LOBBY);
-            let mut add = |area: &Area, room: Option<u32>, is_ground: bool| {
+            let mut add = |area: &Area, room: Option<u32>, is_ground: bool, is_added: bool| {
+                let (pieces, is_ground) = if is_added { (&mut added, false) } else { (&mut pieces, is_ground) };
                 let is_plain =
                     is_all_mapped && room.is_none_or(|room| community.rooms[room as usize].topics.is_empty());
                 pieces.extend(area.pieces().into_iter().zip(0..).map(|(bounds, piece)| Piece {
@@ -94,13 +115,14 @@ impl Atlas {
                     is_plain,
                 }));
             };
-            community.area.iter().for_each(|area| add(area, None, true));
+            community.area.iter().for_each(|area| add(area, None, true, false));
             let site = community.effective_site();
             let mut plan = Plan { lobby: None, site, everywhere: Vec::new(), size_m2: OnceLock::new() };
             for (index, room) in community.rooms.iter().enumerate() {
                 let is_lobby = room.id == LOBBY;
+                let is_added = base.is_some_and(|base| base.find_room(&community.id, &room.id).is_none());
                 match &room.area {
-                    Some(area) => add(area, (!is_lobby).then_some(index as u32), community.area.is_none()),
+                    Some(area) => add(area, (!is_lobby).then_some(index as u32), community.area.is_none(), is_added),
                     None if is_lobby => {}
                     None => plan.everywhere.push(index),
                 }
@@ -114,9 +136,17 @@ impl Atlas {
             plans.push(plan);
         }
         let captains = uninstructed_captains(&network).map(|level| (level, OnceLock::new())).collect();
-        let boxes = pieces.iter().zip(0..).map(|(piece, at)| GeomWithData::new(Rectangle::from_aabb(piece.bounds), at));
-        let (grid, tree) = (Grid::new(&pieces), RTree::bulk_load(boxes.collect()));
-        Atlas { network, pieces, grid, tree, plans, keywords, listings: OnceLock::new(), captains }
+        let boxes = |pieces: &[Piece], first: usize| {
+            let boxed = |(piece, at): (&Piece, _)| GeomWithData::new(Rectangle::from_aabb(piece.bounds), at);
+            RTree::bulk_load(pieces.iter().zip(first..).map(boxed).collect())
+        };
+        let (grid, tree) = match base {
+            Some(base) => (Arc::clone(&base.grid), Arc::clone(&base.tree)),
+            None => (Arc::new(Grid::new(&pieces)), Arc::new(boxes(&pieces, 0))),
+        };
+        let boxes = (!added.is_empty()).then(|| boxes(&added, pieces.len()));
+        pieces.append(&mut added);
+        Atlas { network, pieces, grid, tree, added: boxes, plans, keywords, listings: OnceLock::new(), captains }
     }
 
     /// The network that it indexes.
@@ -196,6 +226,13 @@ impl Atlas {
         let declared = self.levels(ix).into_iter().flat_map(|level| level.agents.keys()).map(String::as_str);
         let ready = [DEFAULT_AGENT, CAPTAIN].into_iter().filter(|name| self.agent(ix, name).is_some());
         declared.chain(ready).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// A room's live agents, by name, each from the nearest level that declares it.
+    pub fn live_agents(&self, ix: RoomIx) -> BTreeMap<&str, &Arc<LiveAgent>> {
+        let mut agents = BTreeMap::new();
+        self.levels(ix).into_iter().rev().for_each(|it| agents.extend(it.live.iter().map(|(name, it)| (&**name, it))));
+        agents
     }
 
     fn levels(&self, ix: RoomIx) -> [&Settings; 3] {

@@ -12,6 +12,7 @@ mod grid;
 mod grid_tests;
 mod keywords;
 mod place;
+mod presence;
 mod reason;
 #[cfg(test)]
 mod tests;

@@ -161,13 +161,12 @@ impl Atlas {
                 each(piece);
             }
         };
-        match self.grid.near(point) {
-            Some(listed) => listed.iter().for_each(|it| try_piece(it.piece(), it.covers_all())),
-            None => {
-                let [west, east] = if point.has_other_names() { [-180.0, 180.0] } else { [point.lon(); 2] };
-                let window = AABB::from_corners([west, point.lat()], [east, point.lat()]);
-                self.tree.locate_in_envelope_intersecting(window).for_each(|found| try_piece(found.data, false));
-            }
+        let listed = self.grid.near(point);
+        listed.into_iter().flatten().for_each(|it| try_piece(it.piece(), it.covers_all()));
+        for boxes in [listed.is_none().then_some(&*self.tree), self.added.as_ref()].into_iter().flatten() {
+            let [west, east] = if point.has_other_names() { [-180.0, 180.0] } else { [point.lon(); 2] };
+            let window = AABB::from_corners([west, point.lat()], [east, point.lat()]);
+            boxes.locate_in_envelope_intersecting(window).for_each(|found| try_piece(found.data, false));
         }
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub(crate) use self::names::{names_in, tokens_of};
 pub(crate) use self::template::as_expression;
-pub use self::template::{Datum, Scope};
+pub use self::template::{Datum, Fields, Scope};
 use crate::Approval;
 
 /// A graph of steps.

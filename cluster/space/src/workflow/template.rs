@@ -6,9 +6,9 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use minijinja::value::ValueKind;
+use minijinja::value::{Enumerator, Object, ValueKind};
 use minijinja::{Environment, Error, ErrorKind};
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ const DEPTH_MAX: usize = 100;
 const FUEL: u64 = 100_000;
 /// How many compiled expressions a thread keeps, and how long their texts may be.
 const COMPILED_MAX: usize = 256;
-const COMPILED_BYTES_MAX: usize = 256;
+const COMPILED_BYTES_MAX: usize = 1024;
 
 pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
@@ -58,7 +58,58 @@ impl From<&Value> for Datum {
     }
 }
 
+macro_rules! data_from {
+    ($($plain:ty),*) => {$(
+        impl From<$plain> for Datum {
+            fn from(plain: $plain) -> Self {
+                Self(plain.into())
+            }
+        }
+    )*};
+}
+
+data_from!(&str, u64, f64, bool);
+
+impl FromIterator<Datum> for Datum {
+    fn from_iter<I: IntoIterator<Item = Datum>>(items: I) -> Self {
+        Self(items.into_iter().map(|item| item.0).collect())
+    }
+}
+
+/// An object whose fields are worked out only when a template reads them.
+pub trait Fields: std::fmt::Debug + Send + Sync + 'static {
+    /// The names of those that it may have.
+    const NAMES: &'static [&'static str];
+
+    /// One of them.
+    fn field(&self, name: &str) -> Option<Datum>;
+}
+
+#[derive(Debug)]
+struct Lazy<T>(T);
+
+impl<T: Fields> Object for Lazy<T> {
+    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
+        self.get_value_by_str(key.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<minijinja::Value> {
+        self.0.field(key).map(|datum| datum.0)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let names: Vec<_> =
+            T::NAMES.iter().filter(|name| self.0.field(name).is_some()).map(|&name| name.into()).collect();
+        Enumerator::Iter(Box::new(names.into_iter()))
+    }
+}
+
 impl Datum {
+    /// An object that costs nothing until it is read.
+    pub fn lazy(fields: impl Fields) -> Self {
+        Self(minijinja::Value::from_object(Lazy(fields)))
+    }
+
     /// An object with these fields.
     pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Datum)>) -> Self {
         Self(minijinja::Value::from_pairs(fields.into_iter().map(|(key, datum)| (key, datum.0))))
@@ -183,6 +234,11 @@ impl Scope {
             Value::String(text) if text.trim().eq_ignore_ascii_case("false") => Ok(false),
             value => Ok(Datum::from(&value).0.is_true()),
         }
+    }
+
+    /// The same, but one that uses a value which is not there does not hold.
+    pub fn holds_if_known(&self, condition: &str) -> Result<bool, String> {
+        self.holds(condition).or_else(|fault| if fault.ends_with(UNDEFINED) { Ok(false) } else { Err(fault) })
     }
 
     fn number_as_text(&self, name: &str) -> Option<String> {

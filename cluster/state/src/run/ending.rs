@@ -117,7 +117,7 @@ impl Tx<'_> {
             (card.paused_until, card.wakes, card.starved) = (None, None, None);
             card.awaits.clear();
             // A delegate's result is its maker's business, and a schedule asks for no news.
-            let is_news = !card.delegated && !matches!(run.origin.owner, Owner::Schedule(_));
+            let is_news = !card.delegated && !run.origin.owner.is_automatic();
             let event = self.announce(&run, what)?;
             if let Some(card) = run.card.as_mut().filter(|_| is_news) {
                 let news = run.origin.owner.slot(Slot::of(run.id.network(), Table::News));

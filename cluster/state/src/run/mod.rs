@@ -33,6 +33,7 @@ pub use self::journal::{Call, CallId, CallOutcome, Doing, Entry, Reply, Step};
 pub use self::rehearsal::{Rehearsal, Stub};
 pub use self::sources::{Source, Sources};
 pub use self::tally::Tally;
+pub(crate) use self::task::UNFINISHED_MAX;
 pub use self::task::{DEPENDENCIES_MAX, NewTask, TaskUpdate};
 pub use self::turn::Turn;
 use crate::codec::is_default;

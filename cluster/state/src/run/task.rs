@@ -16,7 +16,7 @@ pub const DEPENDENCIES_MAX: usize = 100;
 /// How far below the first run a task may be. With [`FAMILY_MAX`], it stops agents from breeding without end.
 const DEPTH_MAX: usize = 4;
 const FAMILY_MAX: usize = 1000;
-const UNFINISHED_MAX: usize = 1_000_000;
+pub(crate) const UNFINISHED_MAX: usize = 1_000_000;
 
 /// A card to be made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

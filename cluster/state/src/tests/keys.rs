@@ -8,7 +8,13 @@ fn names(names: &[&str]) -> Vec<String> {
 }
 
 fn member() -> Grant {
-    Grant { role: Role::Member, scope: WEST, audience: names(&["staff"]), capabilities: Some(names(&["pay"])) }
+    Grant {
+        role: Role::Member,
+        scope: WEST,
+        audience: names(&["staff"]),
+        capabilities: Some(names(&["pay"])),
+        entity: None,
+    }
 }
 
 fn make(world: &mut World, maker: Option<&Key>, grant: Grant, expires: Option<Time>) -> Result<Key, Refusal> {

@@ -21,7 +21,7 @@ const STATES: [&str; 7] = ["queued", "blocked", "running", "waiting", "done", "f
 pub(super) enum Task {
     /// Make a task, and print its id
     #[command(alias = "create")]
-    Add(write::Add),
+    Add(Box<write::Add>),
     /// Show a task's card, its result and what it waits for
     Show {
         /// The task

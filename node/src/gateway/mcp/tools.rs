@@ -91,7 +91,7 @@ impl Asking {
     }
 
     fn place<'a>(&self, room: &'a Option<String>, location: Option<Location>) -> Where<'a> {
-        Where { room: room.as_deref(), location: location.or(self.server.location), network: None }
+        Where { room: room.as_deref(), location: location.or(self.server.location), ..Where::default() }
     }
 
     /// How long the caller waits is no part of what it asks for.

@@ -108,7 +108,7 @@ impl Operation<'_> {
         self.gives_as(200, media, json!({ "type": "string", "description": about }))
     }
 
-    fn gives_nothing(&mut self, status: u16) -> &mut Self {
+    pub(super) fn gives_nothing(&mut self, status: u16) -> &mut Self {
         let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
         self.json["responses"][status.to_string()]["description"] = reason.into();
         self
@@ -225,7 +225,7 @@ mod tests {
         assert_eq!(routes.iter().map(|route| route.id).collect::<BTreeSet<_>>().len(), routes.len());
         for route in routes {
             let responses = &document["paths"][route.path.replace("{*", "{")][route.method.to_lowercase()]["responses"];
-            assert!(responses.as_object().unwrap().keys().any(|status| status.starts_with('2')), "{}", route.id);
+            assert!(responses.as_object().unwrap().keys().any(|status| status.starts_with(['1', '2'])), "{}", route.id);
         }
         for (status, code, _) in CODES {
             let told = document["components"]["responses"][format!("Error{status}")]["description"].as_str();

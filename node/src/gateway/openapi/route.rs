@@ -12,7 +12,7 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 
 use super::Operation;
-use crate::gateway::extract::{Body, NoParams, Params, Segment};
+use crate::gateway::extract::{AnyCaller, Body, NoParams, Params, Segment};
 use crate::service::{Caller, Problem, Service};
 
 type Describe = Box<dyn Fn(&mut Operation<'_>)>;
@@ -96,6 +96,12 @@ impl Part for Response {}
 impl Part for Caller {
     fn describe(operation: &mut Operation<'_>) {
         operation.needs_key();
+    }
+}
+
+impl Part for AnyCaller {
+    fn describe(operation: &mut Operation<'_>) {
+        Caller::describe(operation);
     }
 }
 

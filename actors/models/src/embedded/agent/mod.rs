@@ -59,7 +59,7 @@ pub(super) async fn next(skills: &impl Skills, request: &Request, turn: Turn) ->
     let done = outcomes(&request.messages[last..]);
     let (wish, so_far) = match &request.purpose {
         Purpose::Task(goal) => (goal.as_str(), outcomes(&request.messages)),
-        Purpose::Review => ("", Vec::new()),
+        Purpose::Review | Purpose::Choice(_) => ("", Vec::new()),
         Purpose::Chat | Purpose::Report(_) => (message, outcomes(&request.messages[last..])),
     };
     let Some((calls, rest)) = memory::notes(request, wish) else {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use wardroom_raft::{now, random};
-use wardroom_state::{Change, Keeper, Memory, MemoryId, Owner};
+use wardroom_state::{Change, Keeper, Memory, MemoryId};
 
 use super::{Act, Fault};
 use crate::agent::call::shown_bytes;
@@ -58,8 +58,8 @@ impl Worker<'_> {
         let is_personal = scene.agent.capabilities.iter().any(|name| name == OF_PERSON);
         let keeper = match about.unwrap_or(if is_personal { About::Person } else { About::Room }) {
             About::Room if scene.can(OF_ROOM) => Keeper::Room(self.origin.room.number),
-            About::Person if matches!(self.origin.owner, Owner::Schedule(_)) => {
-                return Err(Fault::Invalid("a scheduled task has no person to remember this for".into()));
+            About::Person if self.origin.owner.is_automatic() => {
+                return Err(Fault::Invalid("this task has no person to remember this for".into()));
             }
             About::Person if scene.can(OF_PERSON) => Keeper::Person(self.origin.owner.clone()),
             about => {

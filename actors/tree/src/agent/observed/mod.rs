@@ -11,7 +11,8 @@ use wardroom_raft::View;
 use wardroom_state::{Brief, Ending, Origin, RunId};
 use wardroom_telemetry::Span;
 
-pub(super) use self::model::{complete, provider};
+pub(super) use self::model::provider;
+pub(crate) use self::model::{Asker, complete};
 pub(super) use self::tool::ToolUse;
 use super::scene::Scene;
 use super::worker::Stop;

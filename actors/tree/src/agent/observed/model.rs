@@ -9,7 +9,13 @@ use wardroom_telemetry::Span;
 use wardroom_telemetry::metrics::METRICS;
 
 use super::{OPERATION, messages};
-use crate::agent::scene::Scene;
+
+/// The names of whoever calls a model, and of that model in the network's file.
+pub(crate) struct Asker<'a> {
+    pub(crate) network: &'a str,
+    pub(crate) agent: &'a str,
+    pub(crate) model: &'a str,
+}
 
 /// Counts a call when it is dropped, however far it came.
 struct Count<'a> {
@@ -34,7 +40,7 @@ pub(in crate::agent) fn provider(settings: &ModelSettings) -> &'static str {
     }
 }
 
-fn start(scene: &Scene, settings: &ModelSettings, request: &Request) -> Span {
+fn start(asker: &Asker<'_>, settings: &ModelSettings, request: &Request) -> Span {
     let (name, server) = match &settings.provider {
         Provider::Embedded => (wardroom_models::EMBEDDED_CHAT_MODEL, None),
         Provider::Openai { base_url, model, .. } | Provider::Anthropic { base_url, model, .. } => {
@@ -50,8 +56,8 @@ fn start(scene: &Scene, settings: &ModelSettings, request: &Request) -> Span {
     temperature.into_iter().for_each(|temperature| span.set("gen_ai.request.temperature", temperature));
     request.stream.then(|| span.set("gen_ai.request.stream", true));
     request.output_schema.iter().for_each(|_| span.set("gen_ai.output.type", "json"));
-    span.set("gen_ai.agent.name", scene.agent_name.clone());
-    span.set("wardroom.model", scene.model_name().to_owned());
+    span.set("gen_ai.agent.name", asker.agent.to_owned());
+    span.set("wardroom.model", asker.model.to_owned());
     if let Some((host, port)) = server {
         span.set("server.address", host);
         span.set("server.port", i64::from(port));
@@ -61,19 +67,19 @@ fn start(scene: &Scene, settings: &ModelSettings, request: &Request) -> Span {
     span
 }
 
-/// Asks the scene's model.
-pub(in crate::agent) async fn complete(
-    scene: &Scene,
+/// Asks a model.
+pub(crate) async fn complete(
+    asker: &Asker<'_>,
     settings: &ModelSettings,
     conversation: Option<ConversationId>,
     model: &dyn Model,
     request: &Request,
     on_text: &mut (dyn for<'a> FnMut(&'a str) + Send),
 ) -> Result<Completion, ModelError> {
-    let span = start(scene, settings, request);
+    let span = start(asker, settings, request);
     conversation.into_iter().for_each(|id| span.set("gen_ai.conversation.id", id.to_string()));
-    let (label, began, mut is_first) = (METRICS.models.label(scene.model_name()), Instant::now(), request.stream);
-    let network = METRICS.networks.label(&scene.layout.network().id);
+    let (label, began, mut is_first) = (METRICS.models.label(asker.model), Instant::now(), request.stream);
+    let network = METRICS.networks.label(asker.network);
     let mut count = Count { network, model: label, began, outcome: "stopped" };
     let mut timed = |text: &str| {
         if std::mem::take(&mut is_first) {
