@@ -24,12 +24,12 @@ declare namespace Api {
   };
 
   type Feature = {
-    properties: { kind: "community" | "room"; path: string; name: string; topics: string[] | null };
+    properties: { kind: "community" | "room"; path: string; name: string; topics: string[] | null; pop_up: boolean };
     geometry: { coordinates: Polygons } | null;
   };
-  type NetworkMap = { name: string; version: number; features: Feature[] };
+  type NetworkMap = { name: string; version: number; revision: number; features: Feature[] };
   type Counts = { queued: number; blocked: number; running: number; waiting: number; with_staff: number };
-  type Activity = { version: number; totals: Counts; rooms: (Counts & { path: string; node: string | null })[] };
+  type Activity = { revision: number; totals: Counts; rooms: (Counts & { path: string; node: string | null })[] };
 
   type Area = { type?: string; coordinates?: Polygons; circle?: { lon: number; lat: number } };
   type Level = { id: string; name?: string; area?: Area; site?: { lon: number; lat: number }; rooms?: Level[] };
@@ -45,6 +45,7 @@ declare namespace Api {
     public: boolean;
     reviewer: string | null;
   };
+  type LiveAgent = { name: string; hz: number; brain: string; capabilities: string[]; intents: string[] };
   type Room = {
     path: string;
     name: string;
@@ -53,8 +54,19 @@ declare namespace Api {
     audience: string[];
     timezone: string;
     open: boolean | null;
+    expires: string | null;
     context?: { of: string; text: string }[];
     agents?: Agent[];
+    live?: LiveAgent[];
+  };
+  type Entity = {
+    entity: string;
+    kind: "tracked" | "spawned" | "agent";
+    room: string | null;
+    lon: number | null;
+    lat: number | null;
+    dwell_s: number;
+    attributes: Record<string, unknown>;
   };
 
   type Message = {
@@ -131,6 +143,7 @@ declare namespace Api {
     retry_at: string | null;
     wakes_at: string | null;
     agent: string | null;
+    live_agent: string | null;
     user: string | null;
     node: string | null;
     conversation_id: string | null;
@@ -172,7 +185,16 @@ declare namespace Api {
     attributes: Record<string, unknown>;
   };
   type Trace = { trace_id: string; spans: Span[]; truncated: boolean; silent_nodes: string[] };
-  type FeedEvent = { id: number; type: string; room: string; conversation_id: string | null; task_id?: string };
+  type FeedEvent = {
+    id: number;
+    type: string;
+    room: string;
+    time: string;
+    user: string | null;
+    conversation_id: string | null;
+    task_id?: string;
+  };
+  type AgentEvent = FeedEvent & { agent: string; text?: string; name?: string };
 
   type Document = { id: string; scope: string | null; title: string; bytes: number; listed: boolean; text?: string };
   type Passage = Source & { text: string; score: number };

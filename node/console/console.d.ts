@@ -18,8 +18,10 @@ type Mounted = { element: HTMLElement; go?: (address: Address) => void };
 
 /** What each topic of the bus carries. */
 type Topics = {
-  /** An event of the network's feed, of any type. */
+  /** An event of a task or a conversation. */
   event: Api.FeedEvent;
+  /** A live agent has said or emitted something. There may be thousands a second. */
+  deed: Api.AgentEvent;
   /** The rooms' counts have changed. */
   activity: undefined;
   /** Open work may have moved on in a way that the feed does not report. */

@@ -5,6 +5,7 @@ import re
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,6 +21,7 @@ ENV.update(HF_HUB_OFFLINE="1", NO_PROXY="*")
 NETWORK = "/v1/networks/harbour"
 RENTALS, REPAIRS, PARK = "harbour/downtown/rentals", "harbour/downtown/repairs", "harbour/park/rentals"
 IN_DOWNTOWN, IN_PARK, AT_SEA = (-73.995, 40.716), (-73.975, 40.775), (-74.0, 40.76)
+PIER, AT_PIER = "harbour/downtown/pier", (-74.0076, 40.7038)
 CANCELLING = [call("cancel_booking", booking_number="B-1042")]
 
 
@@ -92,6 +94,15 @@ class Shop:
     def chat(self, message, **more):
         where = {} if "conversation_id" in more else {"room": RENTALS}
         return self.call("POST", "/v1/chat", {"message": message} | where | more)
+
+    def move(self, positions, **more):
+        fixes = [{"entity": name, "lon": lon, "lat": lat} | more for name, (lon, lat) in positions.items()]
+        assert self.call("POST", f"{NETWORK}/positions", fixes)["dropped"] == 0
+
+    def linger(self, name, position):
+        """By its fixes, the entity has been there for 95 seconds."""
+        for seconds in [95, 0]:
+            self.move({name: position}, time=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat())
 
     def route(self, position):
         return self.call("GET", f"{NETWORK}/route?lon={position[0]}&lat={position[1]}")["path"]

@@ -70,6 +70,13 @@ class Tab:
         expect(self.page.get_by_role("navigation")).to_be_visible()
         return self
 
+    def watch_feed(self, address, key=KEY):
+        """Signs in to the map, and returns once it hears of events."""
+        with self.page.expect_response("**/events?*"):
+            self.sign_in(address, key)
+        self.map()
+        return self
+
     def go(self, address):
         self.page.evaluate("(address) => { location.hash = `#/${address}`; }", address)
 

@@ -48,6 +48,7 @@ function factsOf(task) {
   return facts([
     [t("place.room"), link(href("rooms", task.room), fullNameOf(task.room))],
     [t("chat.agent"), task.agent && agentName(task.agent)],
+    [t("card.liveAgent"), task.live_agent],
     [t("card.workflow"), task.workflow],
     [t("card.for"), task.user],
     [t("card.tokens"), t("card.inOut", { input: usage.input_tokens, output: usage.output_tokens })],

@@ -13,6 +13,8 @@ const TICK_MS = 2000;
 /** Work can move on and leave every count as it was. */
 const TICKS_TO_A_PULSE = 3;
 const RETRY_MAX_MS = 4000;
+/** Entities' comings and goings are left out: a busy network has thousands a second, and the map asks where they are. */
+const TYPES = "task.*,message.*,conversation.*,agent.*";
 
 /** The rooms' latest counts. A guest has none. @type {Api.Activity | null} */
 export let activity = null;
@@ -69,14 +71,14 @@ async function follow(signal) {
   const headers = { Accept: "text/event-stream" };
   for (let failures = 0; !signal.aborted; failures++) {
     try {
-      const options = { query: { after: "latest" }, headers, signal, tries: 1 };
+      const options = { query: { after: "latest", type: TYPES }, headers, signal, tries: 1 };
       const response = await send("GET", networkPath("events"), options);
       failures = 0;
       emit("connection", "live");
       emit("resync");
       await readEvents(response, (_, /** @type {Api.FeedEvent} */ event) => {
         headers["Last-Event-ID"] = String(event.id);
-        emit("event", event);
+        emit(event.type.startsWith("agent.") ? "deed" : "event", event);
       });
     } catch (error) {
       if (signal.aborted) return;

@@ -1,4 +1,4 @@
-// The chosen network's communities and rooms, loaded again whenever its version changes.
+// The chosen network's communities and rooms, loaded again whenever its map changes.
 
 import { get } from "./api.js";
 import { emit, on } from "./bus.js";
@@ -13,6 +13,7 @@ import { networkPath, remembered } from "./session.js";
  * @property {string} path
  * @property {string} name
  * @property {string[]} topics
+ * @property {boolean} pop_up whether it is a room that was made for a time, and is not in the network file
  * @property {Api.Polygons | null} polygons a room with none covers its community
  * @property {string} [words] what a search looks in
  */
@@ -23,6 +24,7 @@ const GUEST_RELOAD_MS = 300_000;
 /** `version` is 0 until the first load. */
 export const places = remembered(() => ({
   version: 0,
+  revision: 0,
   loadedAt: 0,
   name: "",
   /** @type {Map<string, Place>} */
@@ -34,17 +36,17 @@ export const places = remembered(() => ({
 /** @param {AbortSignal} signal */
 export function followPlaces(signal) {
   const known = places();
-  const isOld = () => (activity ? activity.version !== known.version : Date.now() - known.loadedAt > GUEST_RELOAD_MS);
+  const isOld = () => (activity ? activity.revision !== known.revision : Date.now() - known.loadedAt > GUEST_RELOAD_MS);
   const load = async () => {
     if (known.version && !isOld()) return;
     /** @type {Api.NetworkMap} */
-    const { name, version, features } = await get(networkPath("map"), {}, signal);
+    const { name, version, revision, features } = await get(networkPath("map"), {}, signal);
     const all = new Map();
     for (const { properties, geometry } of features) {
       const polygons = geometry?.coordinates.length ? geometry.coordinates : null;
       all.set(properties.path, { ...properties, topics: properties.topics ?? [], polygons });
     }
-    Object.assign(known, { name, version, all, loadedAt: Date.now(), error: null });
+    Object.assign(known, { name, version, revision, all, loadedAt: Date.now(), error: null });
     emit("places");
   };
   const failed = (/** @type {unknown} */ error) => {
@@ -73,6 +75,9 @@ export function nameOf(path) {
 export function fullNameOf(path) {
   return path.split("/").length > 2 ? `${nameOf(parentOf(path))} › ${nameOf(path)}` : nameOf(path);
 }
+
+/** @param {string} path */
+export const isPopUp = (path) => !!places().all.get(path)?.pop_up;
 
 /** @param {string} text */
 const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();

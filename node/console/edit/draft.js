@@ -6,7 +6,7 @@
 import { call, hasCode, list, Problem, send } from "../core/api.js";
 import { emit } from "../core/bus.js";
 import { BadInput } from "../core/files.js";
-import { idOf, nameOf, parentOf, places } from "../core/places.js";
+import { idOf, isPopUp, nameOf, parentOf, places } from "../core/places.js";
 import { networkPath, remembered } from "../core/session.js";
 import { atlas } from "../map/atlas.js";
 import { overlaps } from "../map/camera.js";
@@ -59,6 +59,10 @@ export class Draft {
 
   /** Begins on a place's border, or with "" on a new room. @param {string} path */
   reshape(path) {
+    if (isPopUp(path)) {
+      this.error = new BadInput("popUp", { name: nameOf(path) });
+      return this.changed();
+    }
     const sketch = new Sketch(places().all.get(path)?.polygons ?? null, () => this.changed());
     Object.assign(this, { path, sketch, version: places().version, error: null });
     this.changed();
@@ -107,7 +111,7 @@ export class Draft {
     /** @type {Map<string, string[]>} */
     const namesakes = new Map();
     for (const place of places().all.values()) {
-      if (place.kind !== kind) continue;
+      if (place.kind !== kind || place.pop_up) continue;
       for (const id of new Set([idOf(place.path), idFrom(place.name)])) {
         if (!namesakes.get(id)?.push(place.path)) namesakes.set(id, [place.path]);
       }
@@ -139,6 +143,7 @@ export class Draft {
     if (this.path) return [this.#ofPlace(sketch.polygons)];
     const [id, name] = [idFrom(this.name), this.name.trim()];
     if (!id) throw new BadInput("name");
+    if (isPopUp(`${this.home}/${id}`)) throw new BadInput("nameTaken", { name });
     return [{ id, name, kind: "room", community: idOf(this.home), must: "new", polygons: sketch.polygons }];
   }
 

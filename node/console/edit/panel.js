@@ -120,7 +120,12 @@ export function editPanel(map, close, signal) {
   }
 
   function startStep() {
-    const picker = placePicker(t("edit.find"), (place) => begin(place.path), signal);
+    const picker = placePicker(
+      t("edit.find"),
+      (place) => begin(place.path),
+      signal,
+      (place) => !place.pop_up,
+    );
     const draw = button(t("edit.draw"), () => begin(""), "primary");
     return [
       way("shape", t("edit.newRoom"), t("edit.newRoomText"), draw),

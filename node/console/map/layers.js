@@ -6,6 +6,8 @@ import { compact } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { fullNameOf } from "../core/places.js";
 import { go, href } from "../core/router.js";
+import { isAtLeast } from "../core/session.js";
+import { liveLayer } from "../live/layer.js";
 import { atlas } from "./atlas.js";
 import { distance } from "./gestures.js";
 import { disc, font, outline, palette } from "./palette.js";
@@ -29,7 +31,12 @@ function pickedPlace(map, signal) {
     hit(pixel, view) {
       const region = atlas().at(view.worldAt(pixel));
       const pick = () => chat.moveTo({ position: view.unproject(pixel) });
-      return { label: region && fullNameOf(region.place.path), cursor: region && "pointer", pick };
+      const name = region && fullNameOf(region.place.path);
+      return {
+        label: region?.place.pop_up ? `${name} · ${t("place.popUp")}` : name,
+        cursor: region && "pointer",
+        pick,
+      };
     },
   };
 }
@@ -93,5 +100,12 @@ function pin() {
   };
 }
 
-/** @type {MakeLayer[]} */
-export const LAYERS = [pickedPlace, waitingCounts, pin];
+/** @type {[MakeLayer, Api.Role][]} each with the least role that sees it */
+const LAYERS = [
+  [pickedPlace, "guest"],
+  [pin, "guest"],
+  [liveLayer, "member"],
+  [waitingCounts, "member"],
+];
+
+export const layers = () => LAYERS.filter(([, role]) => isAtLeast(role)).map(([make]) => make);

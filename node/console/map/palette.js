@@ -13,6 +13,7 @@ const LIGHT = {
   onWaiting: "#382400",
   wrong: "#c22f36",
   idle: "#a3b3bb",
+  figures: { tracked: "#1f3a8a", spawned: "#1a7041", agent: "#a3268f" },
   hues: ["#2a9aa8", "#5b7fe0", "#55a863", "#a770d0", "#dd7490", "#c2983a", "#d9805a", "#6f93a8"],
   ramps: {
     load: ["#8fbdf0", "#5c97e6", "#316dd0", "#1a459c"],
@@ -32,6 +33,7 @@ const DARK = {
   onWaiting: "#382400",
   wrong: "#ff8185",
   idle: "#4d616c",
+  figures: { tracked: "#c4d7ff", spawned: "#6bcf94", agent: "#f59ae4" },
   hues: ["#3fb5c4", "#7597f2", "#68bf77", "#b98ae0", "#e88aa3", "#d1ab52", "#e6946f", "#86a9bd"],
   ramps: {
     load: ["#27508f", "#3570c4", "#5596ee", "#93c2ff"],
@@ -72,4 +74,12 @@ export function outline(ctx, colour, opacity, lineWidth) {
   if (opacity) ctx.fill("evenodd");
   ctx.globalAlpha = 1;
   ctx.stroke();
+}
+
+/** Words with a halo. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y @param {string} colour */
+export function write(ctx, text, x, y, colour) {
+  ctx.globalAlpha = 0.55;
+  ctx.strokeText(text, x, y);
+  Object.assign(ctx, { globalAlpha: 1, fillStyle: colour });
+  ctx.fillText(text, x, y);
 }

@@ -3,7 +3,7 @@
 import { clip } from "../core/format.js";
 import { atlas } from "./atlas.js";
 import { overlaps } from "./camera.js";
-import { font, palette } from "./palette.js";
+import { font, palette, write } from "./palette.js";
 
 /** @typedef {import("./atlas.js").Region} Region */
 /** @typedef {import("./camera.js").View} View */
@@ -14,6 +14,7 @@ const [SLICE_CORNERS, SHAPE_COST] = [8000, 12];
 /** A region under this many pixels across is a speck. */
 const SPECK_PX = 4;
 const DOT_PX = 20;
+const POP_UP_DASHES = [5, 4];
 const LABELS_MAX = 140;
 /** A community's name has this many of its rooms' under it, of those that cover all of it. */
 const CAPTION_ROOMS = 3;
@@ -57,7 +58,9 @@ export function* paintScene(ctx, view, { tiles, heat }) {
       ctx.globalAlpha = isRoom && visible.length > FEW ? 0.7 : 1;
       ctx.strokeStyle = colour;
       ctx.lineWidth = visible.length <= FEW && corners < 1000 ? 1.5 : hairline;
+      if (region.place.pop_up) ctx.setLineDash(POP_UP_DASHES);
       ctx.stroke();
+      if (region.place.pop_up) ctx.setLineDash([]);
       work += corners + SHAPE_COST;
     }
     if (work > SLICE_CORNERS) {
@@ -114,12 +117,4 @@ function paintNames(ctx, view, visible) {
     taken.push([x - reach, y, x + reach, y + 26]);
     write(ctx, caption, x, y + 17, colours.soft);
   }
-}
-
-/** Words with a halo. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y @param {string} colour */
-function write(ctx, text, x, y, colour) {
-  ctx.globalAlpha = 0.55;
-  ctx.strokeText(text, x, y);
-  Object.assign(ctx, { globalAlpha: 1, fillStyle: colour });
-  ctx.fillText(text, x, y);
 }

@@ -23,13 +23,14 @@ import { listen } from "./gestures.js";
  * @typedef {object} Layer
  * @property {(ctx: CanvasRenderingContext2D, view: View) => void} draw in CSS pixels; `view.project` places a position
  * @property {(pixel: Point, view: View) => Hit | null} [hit] the topmost layer is asked first
+ * @property {HTMLElement[]} [elements] they lie over the map for as long as the layer does
  * @property {(event: KeyboardEvent) => boolean} [key] says whether it used the key
  */
 
 const GLIDE_MS = 260;
 /** The map counts as moving for this long after its last move. */
 const SETTLE_MS = 120;
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+export const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Surface {
   view = new View();
@@ -41,6 +42,8 @@ export class Surface {
   onresize = () => {};
   /** From the bottom up. @type {Layer[]} */
   layers = [];
+  /** Holds the layers' own elements, apart from the surface and its gestures. */
+  extras = h("div");
   #overlay = h("canvas");
   #tip = h("div", { class: "map-tip", hidden: true });
   #frame = 0;
@@ -72,7 +75,9 @@ export class Surface {
   /** Puts a layer on top, until its signal ends. @param {Layer} layer @param {AbortSignal} [signal] */
   add(layer, signal) {
     this.layers.push(layer);
+    this.extras.append(...(layer.elements ?? []));
     signal?.addEventListener("abort", () => {
+      for (const element of layer.elements ?? []) element.remove();
       this.layers = this.layers.filter((it) => it !== layer);
       this.redraw();
     });

@@ -16,7 +16,7 @@ import { placePicker } from "../ui/picker.js";
 import { empty, failedView } from "../ui/states.js";
 import { atlas } from "./atlas.js";
 import { toWorld } from "./camera.js";
-import { LAYERS } from "./layers.js";
+import { layers } from "./layers.js";
 import { colouring, scaleBar } from "./legend.js";
 import { paintScene } from "./scene.js";
 import { Surface } from "./surface.js";
@@ -99,7 +99,7 @@ export function mapView(signal) {
     edits.isOpen = editing;
     const life = nextPanel();
     // The editor brings its own layer, and needs the map clear.
-    for (const make of editing ? [] : LAYERS) map.add(make(map, life), life);
+    for (const make of editing ? [] : layers()) map.add(make(map, life), life);
     fill(side, grip, editing ? editPanel(map, () => setEditing(false), life) : chatPanel(reveal, life));
     edit.hidden = editing || !mayEdit;
     renderCover();
@@ -127,6 +127,7 @@ export function mapView(signal) {
     h("div", "map-top", placePicker(t("map.search"), (place) => goTo(place.path), signal).element, edit),
     map.element,
     keys,
+    map.extras,
     cover,
     isAtLeast("member") && colouring(recolour, signal),
     zoom,

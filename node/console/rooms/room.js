@@ -4,7 +4,7 @@ import { agentName } from "../chat/line.js";
 import { encodePath, get, hasCode } from "../core/api.js";
 import { on } from "../core/bus.js";
 import { fill, h, show } from "../core/dom.js";
-import { clip } from "../core/format.js";
+import { clip, dateTime } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { refresher } from "../core/pace.js";
 import { fullNameOf, nameOf, parentOf } from "../core/places.js";
@@ -12,6 +12,7 @@ import { href } from "../core/router.js";
 import { backLink, badge, button, linkButton } from "../ui/parts.js";
 import { failedView, loading } from "../ui/states.js";
 import { knowledgePanel } from "./knowledge.js";
+import { liveAgentCard, presencePanel, signalsPanel } from "./live.js";
 import { budgetsPanel, usagePanel } from "./spending.js";
 
 /**
@@ -70,13 +71,34 @@ function agentCard({ name, model, instructions, capabilities, reviewer, public: 
 const PANELS = [
   { title: "room.context", make: plain(context) },
   { title: "room.agents", make: plain((room) => room.agents?.map(agentCard)) },
+  {
+    title: "room.live",
+    make: plain((room) => room.live?.map(liveAgentCard)),
+    when: (it) => !!it.live?.length,
+    wide: true,
+  },
+  { title: "room.present", make: presencePanel },
+  { title: "room.signals", make: signalsPanel },
   { title: "room.knowledge", make: knowledgePanel, wide: true },
   { title: "room.usage", make: usagePanel },
   { title: "room.budgets", make: budgetsPanel },
 ];
 
+/** @param {Panel} panel @param {Api.Room} first @param {AbortSignal} signal @returns {Part<Api.Room>} */
+function framed({ title, make, when, wide }, first, signal) {
+  const [part, props] = [make(first, signal), { class: `surface panel ${wide ? "wide" : ""}`, "aria-label": t(title) }];
+  const element = h("section", props, h("h3", "", t(title)), part.element);
+  return {
+    element,
+    update(room) {
+      element.hidden = !(when?.(room) ?? true);
+      part.update?.(room);
+    },
+  };
+}
+
 /** @param {Api.Room} room */
-function heading({ path, node, open, topics, audience, timezone }) {
+function heading({ path, node, open, topics, audience, timezone, expires }) {
   return [
     h(
       "div",
@@ -93,6 +115,7 @@ function heading({ path, node, open, topics, audience, timezone }) {
     h(
       "div",
       "row wrap",
+      expires && badge(t("room.expires", { time: dateTime(expires) }), "accent", "clock"),
       typeof open === "boolean" && badge(t(open ? "room.open" : "room.closed"), open ? "done" : ""),
       audience.length > 0 && badge(t("room.only", { audience: audience.join(", ") }), "waiting", "lock"),
       badge(node ? t("room.hosted", { node }) : t("room.unused"), "", "cluster"),
@@ -113,18 +136,8 @@ export function roomPage(path, signal) {
     /** @type {Api.Room} */
     const room = await get(`v1/rooms/${encodePath(path)}`, {}, signal);
     show(head, [room, fullNameOf(path)], () => heading(room));
-    parts ??= PANELS.filter((it) => it.when?.(room) ?? true).map(({ title, make, wide }) => {
-      const part = make(room, signal);
-      grid.append(
-        h(
-          "section",
-          { class: `surface panel ${wide ? "wide" : ""}`, "aria-label": t(title) },
-          h("h3", "", t(title)),
-          part.element,
-        ),
-      );
-      return part;
-    });
+    parts ??= PANELS.map((it) => framed(it, room, signal));
+    if (!grid.childElementCount) grid.append(...parts.map((it) => it.element));
     for (const part of parts) part.update?.(room);
     if (!head.isConnected) fill(element, head, grid);
   }

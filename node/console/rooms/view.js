@@ -5,10 +5,11 @@ import { fill, h, keyed, show } from "../core/dom.js";
 import { t } from "../core/i18n.js";
 import { activity } from "../core/live.js";
 import { succession } from "../core/pace.js";
-import { findPlaces, nameOf, parentOf, places } from "../core/places.js";
+import { findPlaces, isPopUp, nameOf, parentOf, places } from "../core/places.js";
 import { href } from "../core/router.js";
 import { icon } from "../ui/icons.js";
 import { pager } from "../ui/pager.js";
+import { badge } from "../ui/parts.js";
 import { empty, failure, loading } from "../ui/states.js";
 import { roomPage } from "./room.js";
 
@@ -29,8 +30,9 @@ export function roomsView(signal) {
     const update = ({ heads, waiting }) => {
       heading.textContent = heads ? nameOf(parentOf(path)) : "";
       link.ariaCurrent = path === chosen ? "true" : null;
-      show(link, [nameOf(path), waiting], () => [
-        h("span", "cut", nameOf(path)),
+      show(link, [nameOf(path), isPopUp(path), waiting], () => [
+        h("span", "cut grow", nameOf(path)),
+        isPopUp(path) && badge(t("place.popUp"), "accent"),
         waiting > 0 && h("span", "count", waiting),
       ]);
     };

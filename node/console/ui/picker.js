@@ -45,7 +45,7 @@ export function placePicker(label, picked, signal, allowed = () => true) {
       h(
         "div",
         { id: `${id}-${at}`, role: "option", "aria-selected": at === active, onclick: () => pick(place) },
-        icon(place.kind === "room" ? "rooms" : "shape"),
+        icon(place.pop_up ? "clock" : place.kind === "room" ? "rooms" : "shape"),
         h("span", "cut", nameOf(place.path)),
         h("small", "cut", place.kind === "room" ? nameOf(parentOf(place.path)) : t("place.community")),
       ),
