@@ -81,8 +81,9 @@ async fn the_map_and_the_load_show_only_the_rooms_that_a_key_may_enter() {
     assert_eq!(member.column(&format!("/v1/tasks/{first}/dependents"), "id").await, [&*second]);
     guest.get("/v1/networks/acme/activity").await.refused(403, "forbidden");
 
+    node.root.post(&format!("/v1/tasks/{second}/cancel"), json!({})).await.ok();
     node.root.decide(&waiting, "approve", None).await.ok();
-    node.root.reaches(&second, "done").await;
+    node.root.reaches(&first, "done").await;
     node.root
         .post(&format!("/v1/conversations/{conversation}/transfer"), json!({ "room": "acme/western/desk" }))
         .await

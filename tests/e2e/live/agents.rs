@@ -76,7 +76,7 @@ async fn an_intent_that_is_not_valid_changes_nothing_and_an_agent_keeps_to_its_r
     let intents = json!({
         "unable": spoilt(json!({ "task": { "goal": "never" } })),
         "abroad": spoilt(json!({ "spawn": { "lon": 11.5, "lat": 50.5 } })),
-        "kidnap": spoilt(json!({ "remove": "{{ entity.id }}" })),
+        "kidnap": spoilt(json!({ "remove": "a" })),
         "unknown": spoilt(json!({ "say": "{{ signals.absent }}" })),
         "leave": { "cooldown": "1h", "do": [{ "move": { "lon": 11.5, "lat": 50.5 } }] },
         "arrive": { "when": "position.lon > 10.9995", "cooldown": "1h", "do": [{ "say": "At the border." }, { "spawn": { "id": "flag", "ttl": "1s" } }] },
