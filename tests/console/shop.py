@@ -3,20 +3,23 @@
 import os
 import re
 import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from harness import Node, example_with_server
-from world import World, call
+from world import Reply, World, call
 
 from cluster import ENV, Member, serving, until
 
 # Nothing here leaves this machine.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
 ENV.update(HF_HUB_OFFLINE="1", NO_PROXY="*")
+
+Position = tuple[float, float]
 
 NETWORK = "/v1/networks/harbour"
 RENTALS, REPAIRS, PARK = "harbour/downtown/rentals", "harbour/downtown/repairs", "harbour/park/rentals"
@@ -25,7 +28,7 @@ PIER, AT_PIER = "harbour/downtown/pier", (-74.0076, 40.7038)
 CANCELLING = [call("cancel_booking", booking_number="B-1042")]
 
 
-def words(text):
+def words(text: str) -> set[str]:
     return set(re.findall(r"\w{3,}", text.lower()))
 
 
@@ -35,20 +38,20 @@ class Clerk(World):
     Cards run side by side, so their replies cannot stand in one script.
     """
 
-    parts: ClassVar = {}
+    parts: ClassVar[dict[str, tuple[Reply, ...]]] = {}
 
     @classmethod
-    def on(cls, cue, *replies):
+    def on(cls, cue: str, *replies: Reply) -> None:
         cls.parts[cue] = replies
 
-    def improvise(self, messages):
+    def improvise(self, messages: list[Any]) -> Reply:
         asked = max(at for at, it in enumerate(messages) if it["role"] == "user")
         question, step = messages[asked]["content"], sum(it["role"] == "assistant" for it in messages[asked:])
         # A card's own goal comes before its dependencies' goals.
         if cue := min((cue for cue in self.parts if cue in question), key=question.index, default=None):
             return self.parts[cue][min(step, len(self.parts[cue]) - 1)]
-        known = reversed(messages[0]["content"].splitlines())
-        return max(known, key=lambda line: len(words(line) & words(question.splitlines()[0])))
+        known: list[str] = messages[0]["content"].splitlines()
+        return max(reversed(known), key=lambda line: len(words(line) & words(question.splitlines()[0])))
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Shop:
     member: Member
     world: str
 
-    def __post_init__(self):
+    def __post_init__(self) -> None:
         self.url, self.call = f"http://{self.member.address}", self.member.call
         with tempfile.TemporaryDirectory() as folder:
             Node(self.url, 0, 0).cli("apply", example_with_server(Path(folder), f"{self.world}/v1"))
@@ -67,49 +70,49 @@ class Shop:
         self.example["agents"]["assistant"] = {"capabilities": powers}
         self.example["budget"] = {"tokens": 2_000_000, "per": "day"}
 
-    def reset(self):
+    def reset(self) -> None:
         """Leaves only the example, with nothing done in it."""
         self.empty()
         for record in (Clerk.script, Clerk.prompts, Clerk.tool_calls, Clerk.parts):
             record.clear()
         self.apply(self.example)
 
-    def empty(self):
+    def empty(self) -> None:
         for network in self.call("GET", "/v1/networks")["items"]:
             self.call("DELETE", f"/v1/networks/{network['id']}?cancel=true")
 
-    def file(self):
+    def file(self) -> Any:
         return self.call("GET", NETWORK)
 
-    def apply(self, file):
+    def apply(self, file: dict[str, Any]) -> Any:
         return self.call("PUT", f"/v1/networks/{file['network']}", file)
 
-    def key(self, role, **more):
+    def key(self, role: str, **more: object) -> Any:
         return self.call("POST", "/v1/keys", {"role": role, "scope": "harbour"} | more)
 
-    def task(self, goal, room=RENTALS, wait=True, **more):
+    def task(self, goal: str, room: str = RENTALS, wait: bool = True, **more: object) -> Any:
         """Makes a card and, by default, waits until it has ended or needs a person."""
         return self.member.submit({"room": room, "goal": goal} | more, "?wait=60s" if wait else "")
 
-    def chat(self, message, **more):
+    def chat(self, message: str, **more: object) -> Any:
         where = {} if "conversation_id" in more else {"room": RENTALS}
         return self.call("POST", "/v1/chat", {"message": message} | where | more)
 
-    def move(self, positions, **more):
+    def move(self, positions: dict[str, Position], **more: object) -> None:
         fixes = [{"entity": name, "lon": lon, "lat": lat} | more for name, (lon, lat) in positions.items()]
         assert self.call("POST", f"{NETWORK}/positions", fixes)["dropped"] == 0
 
-    def linger(self, name, position):
+    def linger(self, name: str, position: Position) -> None:
         """By its fixes, the entity has been there for 95 seconds."""
         for seconds in [95, 0]:
             self.move({name: position}, time=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat())
 
-    def route(self, position):
+    def route(self, position: Position) -> Any:
         return self.call("GET", f"{NETWORK}/route?lon={position[0]}&lat={position[1]}")["path"]
 
 
 @contextmanager
-def open_shop(*flags):
+def open_shop(*flags: str) -> Iterator[Shop]:
     """One node that can be killed and started again, with the example applied."""
     with serving(Clerk) as world, tempfile.TemporaryDirectory() as folder:
         member = Member("a", Path(folder), flags=list(flags))
@@ -121,6 +124,6 @@ def open_shop(*flags):
             member.kill()
 
 
-def square(west, south, side):
+def square(west: float, south: float, side: float) -> dict[str, Any]:
     corners = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
     return {"type": "Polygon", "coordinates": [[[west + x * side, south + y * side] for x, y in corners]]}

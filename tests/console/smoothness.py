@@ -1,4 +1,4 @@
-"""Measures the console in headless Chromium: frame times on two large maps, and the time to open a large board.
+"""Measures the console in headless Chromium: frame times on large maps and in a crowd, and the time to open a large board.
 
     PYTHONPATH=tests/checks:tests/protocols python3 tests/console/smoothness.py --geo FOLDER
 
@@ -10,12 +10,14 @@ import json
 import math
 import statistics
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from harness import Node
-from shop import open_shop
+from shop import IN_DOWNTOWN, Shop, open_shop
 from tab import Tab, chromium
 
 # In each frame it pans by dragging, or zooms in by a factor of about 30 and out again.
@@ -43,7 +45,7 @@ OPEN_BOARD = """async () => {
 }"""
 
 
-def new_york(folder):
+def new_york(folder: Path) -> dict[str, Any]:
     return {
         "network": "nyc",
         "embeddings": "none",
@@ -52,9 +54,10 @@ def new_york(folder):
     }
 
 
-def grid(rooms):
+def grid(rooms: int) -> dict[str, Any]:
     """Rooms of 16 corners each, side by side, in communities of 10 by 10."""
-    side, communities = math.ceil(math.sqrt(rooms)), {}
+    side = math.ceil(math.sqrt(rooms))
+    communities: dict[str, list[Any]] = {}
     for number in range(rooms):
         row, column = divmod(number, side)
         turns = [(corner % 16 * math.pi / 8, 0.004 + 0.001 * (corner % 2)) for corner in range(17)]
@@ -65,7 +68,7 @@ def grid(rooms):
     return {"network": "grid", "embeddings": "none", "communities": listed}
 
 
-def load(shop, file):
+def load(shop: Shop, file: dict[str, Any]) -> None:
     """The command line applies it, since that reads the maps that a file names."""
     shop.empty()
     with tempfile.NamedTemporaryFile("w", suffix=".json") as written:
@@ -74,11 +77,11 @@ def load(shop, file):
         Node(shop.url, 0, 0).cli("apply", written.name)
 
 
-def measure_map(name, tab, frames):
-    tab.sign_in()
+def measure_map(name: str, tab: Tab, frames: int) -> None:
     began = time.monotonic()
     tab.page.reload()
     box = tab.map().bounding_box()
+    assert box
     print(f"{name}: loaded and painted in {time.monotonic() - began:.2f} s")
     tab.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     for kind in ["zoom", "pan"]:
@@ -92,7 +95,27 @@ def measure_map(name, tab, frames):
         tab.map()
 
 
-def measure_board(shop, tab, cards):
+def measure_crowd(shop: Shop, tab: Tab, entities: int, frames: int) -> None:
+    """They circle over the example's map, with a fix each second."""
+    shop.reset()
+    (lon, lat), done = IN_DOWNTOWN, threading.Event()
+
+    def walk() -> None:
+        while not done.wait(1):
+            rings = [(0.03 * math.sqrt(it / entities), it + time.monotonic() / 30) for it in range(entities)]
+            shop.move({str(n): (lon + r * math.cos(at), lat + r * math.sin(at)) for n, (r, at) in enumerate(rings)})
+
+    with ThreadPoolExecutor(1) as pool:
+        walking = pool.submit(walk)
+        try:
+            tab.sign_in().region("Live").wait_for()
+            measure_map(f"{entities:,} moving entities", tab, frames)
+        finally:
+            done.set()
+        walking.result()
+
+
+def measure_board(shop: Shop, tab: Tab, cards: int) -> None:
     shop.reset()
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda number: shop.task(f"Card {number}", wait=False, not_before="30d"), range(cards)))
@@ -106,10 +129,11 @@ def measure_board(shop, tab, cards):
     print(f"A board of {cards:,} cards: opens in {statistics.median(times):.0f} ms (median of 5), {elements} elements")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--geo", type=Path)
     parser.add_argument("--rooms", type=int, default=10_000)
+    parser.add_argument("--entities", type=int, default=5_000)
     parser.add_argument("--cards", type=int, default=100_000)
     parser.add_argument("--frames", type=int, default=600)
     given = parser.parse_args()
@@ -119,8 +143,11 @@ def main():
         for name, file in (maps | {f"{given.rooms:,} rooms": grid(given.rooms)}).items():
             load(shop, file)
             tabs.append(Tab(browser, shop.url))
-            measure_map(name, tabs[-1], given.frames)
+            measure_map(name, tabs[-1].sign_in(), given.frames)
             tabs[-1].context.close()
+        tabs.append(Tab(browser, shop.url, reduced_motion="no-preference"))
+        measure_crowd(shop, tabs[-1], given.entities, given.frames)
+        tabs[-1].context.close()
         tabs.append(Tab(browser, shop.url))
         measure_board(shop, tabs[-1], given.cards)
     if faults := [fault for tab in tabs for fault in tab.faults]:

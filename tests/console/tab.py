@@ -2,10 +2,13 @@
 
 import os
 import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, Self
 
 from harness import KEY
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Dialog, Locator, Request, expect, sync_playwright
+from shop import Position
 
 CHROMIUM = os.environ.get("CHROMIUM", "/usr/bin/chromium")
 # It guards against hangs, and measures nothing.
@@ -29,7 +32,7 @@ DROP = """(target, [name, text]) => {
 
 
 @contextmanager
-def chromium():
+def chromium() -> Iterator[Browser]:
     """It can resolve no name but one, which stands for a host that is not `localhost`."""
     rules = "--host-resolver-rules=MAP plain.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
@@ -38,9 +41,21 @@ def chromium():
         browser.close()
 
 
+def first_pixel(png: bytes) -> tuple[int, ...]:
+    """No filter changes the first pixel, which has nothing above it or to its left."""
+    at, packed = 8, b""
+    while at < len(png):
+        size = int.from_bytes(png[at : at + 4])
+        if png[at + 4 : at + 8] == b"IDAT":
+            packed += png[at + 8 : at + 8 + size]
+        at += size + 12
+    return tuple(zlib.decompress(packed)[1:4])
+
+
 class Tab:
-    def __init__(self, browser, url, **options):
-        self.url, self.faults, self.origins = url, [], [f"{url}/", "blob:"]
+    def __init__(self, browser: Browser, url: str, **options: Any) -> None:
+        self.url, self.origins = url, [f"{url}/", "blob:"]
+        self.faults: list[str] = []
         self.context = browser.new_context(**{"viewport": DESKTOP, "reduced_motion": "reduce"} | options)
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
@@ -49,71 +64,71 @@ class Tab:
         self.page.on("request", self.requested)
         self.page.on("dialog", self.interrupted)
 
-    def logged(self, message):
+    def logged(self, message: ConsoleMessage) -> None:
         """Chromium logs each breach of the policy as an error. It logs refused requests too, which tests do cause."""
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             self.faults.append(message.text)
 
-    def requested(self, request):
+    def requested(self, request: Request) -> None:
         if not request.url.startswith(tuple(self.origins)):
             self.faults.append(f"a request left the node: {request.url}")
 
-    def interrupted(self, dialog):
+    def interrupted(self, dialog: Dialog) -> None:
         if dialog.type != "beforeunload":
             self.faults.append(f"a script opened a dialog: {dialog.message}")
         dialog.accept()
 
-    def sign_in(self, address="map", key=KEY):
+    def sign_in(self, address: str = "map", key: str = KEY) -> Self:
         self.page.goto(f"{self.url}/#/{address}")
         self.page.locator("input[type=password]").fill(key)
         self.page.keyboard.press("Enter")
         expect(self.page.get_by_role("navigation")).to_be_visible()
         return self
 
-    def watch_feed(self, address, key=KEY):
+    def watch_feed(self, address: str, key: str = KEY) -> Self:
         """Signs in to the map, and returns once it hears of events."""
         with self.page.expect_response("**/events?*"):
             self.sign_in(address, key)
         self.map()
         return self
 
-    def go(self, address):
+    def go(self, address: str) -> None:
         self.page.evaluate("(address) => { location.hash = `#/${address}`; }", address)
 
-    def button(self, name):
+    def button(self, name: str) -> Locator:
         return self.page.get_by_role("button", name=name, exact=True)
 
-    def text(self, text):
+    def text(self, text: str) -> Locator:
         return self.page.get_by_role("main").get_by_text(text)
 
-    def region(self, name):
+    def region(self, name: str) -> Locator:
         return self.page.get_by_role("region", name=name, exact=True)
 
-    def map(self):
+    def map(self) -> Locator:
         """The map, once it is loaded and painted."""
         surface = self.page.locator(".map-stage:not(.bare) .map-surface")
         expect(surface).to_have_attribute("data-settled", "true")
         return surface
 
-    def pixel(self, position):
+    def pixel(self, position: Position) -> Any:
         """It holds while the map shows the whole network."""
         self.map()
         return self.page.evaluate(PIXEL_OF, [position])
 
-    def click_at(self, *positions):
+    def click_at(self, *positions: Position) -> None:
         for position in positions:
             self.page.mouse.click(*self.pixel(position))
 
-    def colour_at(self, x, y):
+    def colour_at(self, x: float, y: float) -> tuple[int, ...]:
         """Red, green and blue, as they are on the screen."""
         self.map()
         picture = self.page.screenshot(clip={"x": x, "y": y, "width": 1, "height": 1})
-        return tuple(zlib.decompressobj().decompress(picture.partition(b"IDAT")[2])[1:4])
+        return first_pixel(picture)
 
-    def place(self):
+    def place(self) -> Locator:
         return self.page.locator(".where")
 
-    def say(self, message):
+    def say(self, message: str) -> Locator:
         """Sends a message, and gives its reply's element."""
         replies = self.page.locator(".line.answered")
         expect(self.page.locator(".composer .primary")).to_be_visible()
@@ -122,5 +137,5 @@ class Tab:
         self.page.keyboard.press("Enter")
         return replies.nth(count)
 
-    def drop(self, selector, name, text):
+    def drop(self, selector: str, name: str, text: str) -> None:
         self.page.locator(selector).evaluate(DROP, [name, text])

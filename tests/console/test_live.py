@@ -25,6 +25,18 @@ GLIDE = """async () => {
   const [figure] = crowd.figures.values();
   return [0, 500, 5000].map((ms) => Math.round((crowd.placeOf(figure, now + 1000 + ms)[0] - 0.5) * 36000) / 100);
 }"""
+# A bubble soon goes, so its words are noted as they appear.
+NOTE_BUBBLES = """(holder) => {
+  window.spoken = "";
+  const note = () => (spoken += holder.innerText.replace(/\\s+/g, " "));
+  new MutationObserver(note).observe(holder, { subtree: true, childList: true });
+}"""
+
+
+def listen(tab):
+    """Gives a function that waits until a bubble has shown some words."""
+    tab.page.locator(".map-bubbles").evaluate(NOTE_BUBBLES)
+    return lambda words: until(f"a bubble says {words}", lambda: words in tab.page.evaluate("spoken"))
 
 
 def test_an_entity_moves_on_the_map_and_leaves_it(tab, shop):
@@ -52,8 +64,9 @@ def test_an_entity_glides_unless_motion_is_unwanted(new_tab, shop):
 def test_the_greeter_is_seen_to_speak_and_to_open_a_card(tab, shop):
     Clerk.on("guided tours", "At 10 am and 2 pm.")
     tab.watch_feed(f"map/{PIER}", shop.key("member")["key"])
+    hear = listen(tab)
     shop.linger(MARKUP, AT_PIER)
-    expect(tab.page.locator(".speech")).to_contain_text(f"Hello, {MARKUP}. Sorry for the wait")
+    assert hear(f"greeter Hello, {MARKUP}. Sorry for the wait")
 
     live = tab.region("Live")
     live.locator("summary").press("Enter")
@@ -69,10 +82,11 @@ def test_the_greeter_is_seen_to_speak_and_to_open_a_card(tab, shop):
 
 def test_an_agent_with_no_position_is_heard_in_chinese_too(new_tab, shop):
     ring = {"when": "count > 0", "cooldown": "1h", "do": [{"emit": {"name": "doorbell"}}]}
-    shop.apply(shop.file() | {"live": {"porter": {"capabilities": ["events.emit"], "intents": {"ring": ring}}}})
+    shop.apply(shop.file() | {"live": {"porter": {"intents": {"ring": ring}}}})
     tab = new_tab(locale="zh-CN").watch_feed("map")
+    hear = listen(tab)
     shop.move({"访客": IN_PARK})
-    expect(tab.page.locator(".speech")).to_have_text("porterdoorbell")
+    assert hear("porter doorbell")
     tab.region("实时").locator("summary").click()
     expect(tab.page.locator(".live-deeds li")).to_contain_text(["porter 发出了事件"])
     expect(tab.region("实时").get_by_role("button")).to_contain_text(["访客Central Park › Rentals"])
@@ -80,10 +94,10 @@ def test_an_agent_with_no_position_is_heard_in_chinese_too(new_tab, shop):
 
 def test_a_crowd_is_cut_short_and_its_events_are_not_sent(tab, shop):
     tab.watch_feed("map")
-    listen = (
+    note = (
         "async () => (await import('./console/core/bus.js')).on('event', (it) => (window.heard ??= []).push(it.type))"
     )
-    tab.page.evaluate(listen)
+    tab.page.evaluate(note)
     shop.move({f"rider-{it}": (IN_DOWNTOWN[0] + it / 1e6, IN_DOWNTOWN[1]) for it in range(1200)} | {"far": IN_PARK})
     shop.task("After the crowd", wait=False, not_before="1h")
     assert until("an event is heard", lambda: tab.page.evaluate("window.heard")) == ["task.created"]
@@ -158,4 +172,4 @@ def test_a_pop_up_room_comes_and_goes_and_cannot_be_edited(tab, shop):
     expect(tab.text("Pop-up, until")).to_be_visible()
     shop.call("DELETE", f"/v1/rooms/{FAIR}")
     expect(row).to_have_count(0)
-    expect(tab.text("Not found")).to_be_visible()
+    expect(tab.page.get_by_role("heading", name="Not found")).to_be_visible()

@@ -16,6 +16,9 @@ const RULES = [
   [/^No place picks a room[^;]*$/, "reason.default"],
   [/^The request names this room\.$/, "reason.named"],
   [/^The conversation is in this room\.$/, "reason.stays"],
+  [/^The conversation is with this room's staff\.$/, "reason.staff"],
+  [/^The conversation has been transferred to this room\.$/, "reason.transferred"],
+  [/^An earlier request with this idempotency key/, "reason.repeated"],
 ];
 
 /** @param {string} reason */

@@ -5,7 +5,7 @@ import { clip } from "../core/format.js";
 import { fullNameOf } from "../core/places.js";
 import { overlaps } from "../map/camera.js";
 import { distance } from "../map/gestures.js";
-import { font, palette, write } from "../map/palette.js";
+import { font, palette } from "../map/palette.js";
 
 /** @typedef {{info: Api.Entity, pixel: import("../map/camera.js").Point}} Drawn */
 
@@ -45,10 +45,16 @@ function drawNames(ctx, drawn) {
   for (const { info, pixel } of drawn) {
     const [name, x, y] = [clip(info.entity, 24), pixel[0] + (info.kind === "agent" ? AGENT_PX : DOT_PX) + 4, pixel[1]];
     /** @type {import("../map/camera.js").Box} */
-    const box = [x, y - 7, x + ctx.measureText(name).width, y + 7];
+    const box = [x, y - 8, x + ctx.measureText(name).width + 10, y + 8];
     if (taken.some((it) => overlaps(it, box))) continue;
     taken.push(box);
-    write(ctx, name, x, y, palette().figures[info.kind]);
+    // It has a plate of its own, since it passes over the names of places.
+    ctx.beginPath();
+    ctx.roundRect(x, box[1], box[2] - x, box[3] - box[1], 5);
+    ctx.fillStyle = palette().halo;
+    ctx.fill();
+    ctx.fillStyle = palette().figures[info.kind];
+    ctx.fillText(name, x + 5, y + 0.5);
   }
 }
 

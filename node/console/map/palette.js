@@ -75,11 +75,3 @@ export function outline(ctx, colour, opacity, lineWidth) {
   ctx.globalAlpha = 1;
   ctx.stroke();
 }
-
-/** Words with a halo. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y @param {string} colour */
-export function write(ctx, text, x, y, colour) {
-  ctx.globalAlpha = 0.55;
-  ctx.strokeText(text, x, y);
-  Object.assign(ctx, { globalAlpha: 1, fillStyle: colour });
-  ctx.fillText(text, x, y);
-}

@@ -3,7 +3,7 @@
 import { clip } from "../core/format.js";
 import { atlas } from "./atlas.js";
 import { overlaps } from "./camera.js";
-import { font, palette, write } from "./palette.js";
+import { font, palette } from "./palette.js";
 
 /** @typedef {import("./atlas.js").Region} Region */
 /** @typedef {import("./camera.js").View} View */
@@ -101,7 +101,9 @@ function paintNames(ctx, view, visible) {
     const fits = across > (isRoom ? 2.1 : 1.2) * half;
     // A name under its region is clear only while that is a dot.
     if (!fits && (visible.length > FEW || across > (isRoom ? 3 * DOT_PX : DOT_PX))) continue;
-    const y = fits ? middle : view.pixelOf([0, shape.box[3]])[1] + 11;
+    // A live agent may stand at the centre of its room.
+    const drop = isRoom && (shape.box[3] - shape.box[1]) * view.scale > 6 * DOT_PX ? DOT_PX : 0;
+    const y = fits ? middle + drop : view.pixelOf([0, shape.box[3]])[1] + 11;
     /** @type {import("./camera.js").Box} */
     const box = [x - half - 4, y - 10, x + half + 4, y + 10];
     if (taken.some((other) => overlaps(box, other))) continue;
@@ -117,4 +119,12 @@ function paintNames(ctx, view, visible) {
     taken.push([x - reach, y, x + reach, y + 26]);
     write(ctx, caption, x, y + 17, colours.soft);
   }
+}
+
+/** Words with a halo. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y @param {string} colour */
+function write(ctx, text, x, y, colour) {
+  ctx.globalAlpha = 0.55;
+  ctx.strokeText(text, x, y);
+  Object.assign(ctx, { globalAlpha: 1, fillStyle: colour });
+  ctx.fillText(text, x, y);
 }

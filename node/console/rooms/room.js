@@ -36,9 +36,10 @@ const plain = (render) => () => {
 function passage(text) {
   const whole = text.trim();
   if (whole.length <= 2 * OPENING) return h("p", "passage", whole);
+  const opening = clip(whole, OPENING).replace(/\s+\S{0,20}…$/, " …");
   const more = button(t("common.showMore"), () => fill(element, whole), "link");
   /** @type {HTMLElement} */
-  const element = h("p", "passage", clip(whole, OPENING), " ", more);
+  const element = h("p", "passage", opening, " ", more);
   return element;
 }
 

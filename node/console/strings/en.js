@@ -103,6 +103,9 @@ export const en = {
   "reason.alone": "There is no other room to choose.",
   "reason.default": "No place was given, and this is the network's default.",
   "reason.named": "This room was asked for by name.",
+  "reason.staff": "The conversation is with this room's staff.",
+  "reason.transferred": "The conversation has been transferred to this room.",
+  "reason.repeated": "An earlier try of this message chose this room.",
   "reason.stays": "The conversation is in this room.",
 
   "chat.title": "Chat",

@@ -103,6 +103,9 @@ export const zh = {
   "reason.alone": "没有其他房间可选。",
   "reason.default": "未指定地点，因此进入网络的默认房间。",
   "reason.named": "请求直接指定了此房间。",
+  "reason.staff": "对话正由此房间的工作人员处理。",
+  "reason.transferred": "对话已转接到此房间。",
+  "reason.repeated": "此消息先前发送时已选定此房间。",
   "reason.stays": "对话正在此房间中进行。",
 
   "chat.title": "对话",
