@@ -42,7 +42,9 @@ function drawNames(ctx, drawn) {
   Object.assign(ctx, { font: font(550, 11), textBaseline: "middle" });
   /** @type {import("../map/camera.js").Box[]} */
   const taken = drawn.map(({ pixel: [x, y] }) => [x - DOT_PX, y - DOT_PX, x + DOT_PX, y + DOT_PX]);
-  for (const { info, pixel } of drawn) {
+  // Agents are named first, since their marks lie on top.
+  const rank = (/** @type {Drawn} */ it) => Number(it.info.kind !== "agent");
+  for (const { info, pixel } of drawn.toSorted((a, b) => rank(a) - rank(b))) {
     const [name, x, y] = [clip(info.entity, 24), pixel[0] + (info.kind === "agent" ? AGENT_PX : DOT_PX) + 4, pixel[1]];
     /** @type {import("../map/camera.js").Box} */
     const box = [x, y - 8, x + ctx.measureText(name).width + 10, y + 8];
