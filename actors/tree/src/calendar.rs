@@ -1,5 +1,6 @@
 //! Times as people have them: local, and in the calendar's periods.
 
+use jiff::civil::DateTime;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 use wardroom_space::Per;
@@ -51,6 +52,22 @@ pub fn parse_time(field: &str, text: &str, now: Time) -> Result<Time, String> {
     let from_now = || local(now, "UTC").checked_add(text.parse::<Span>().ok()?).ok().map(|at| at.timestamp());
     let time = text.parse().ok().or_else(from_now).map(time_of);
     time.ok_or_else(|| format!("`{field}` must be a duration such as 24h or 30d, or a time in RFC 3339"))
+}
+
+/// Reads a time in RFC 3339 or, with no offset, a date and any time of day on a zone's clock.
+///
+/// One that the clock skips or repeats is refused if it must be `exact`, and is otherwise taken as people would.
+pub fn parse_local(field: &str, text: &str, zone: &str, exact: bool) -> Result<Time, String> {
+    let (text, rules) = (text.trim(), local(Time(0), zone).time_zone().clone());
+    let instant = match (text.parse::<Timestamp>(), text.parse::<DateTime>()) {
+        (Ok(instant), _) => Some(instant),
+        (_, Ok(shown)) if exact && rules.to_ambiguous_timestamp(shown).is_ambiguous() => {
+            return Err(format!("`{field}` is a time that the clocks of {zone} skip or repeat; give it with its offset"));
+        }
+        (_, shown) => shown.ok().and_then(|shown| rules.to_ambiguous_timestamp(shown).compatible().ok()),
+    };
+    let time = instant.filter(|instant| instant.as_second() >= 0).map(time_of);
+    time.ok_or_else(|| format!("`{field}` must be a time such as 2030-05-01T10:00:00Z, or 2030-05-01T10:00 in {zone}"))
 }
 
 /// As [`parse_time`], for a time that must lie ahead.

@@ -30,6 +30,7 @@ pub(crate) async fn run(context: Arc<Context>, root: ActorRef<Mail>) {
         crate::live::keep(&context),
         context.replica.while_leading(|| keep_time(&context)),
         context.replica.while_leading(|| crate::schedules::keep(&context)),
+        context.replica.while_leading(|| crate::modules::lead(&context)),
         async {
             // What this node last knew may be long out of date.
             drop(context.replica.read().await);

@@ -14,6 +14,8 @@ mod library;
 mod live;
 mod mail;
 mod meters;
+pub mod modules;
+mod parameters;
 mod room;
 mod schedules;
 mod supervisor;
@@ -24,7 +26,7 @@ mod tree;
 mod turn;
 mod viewer;
 
-pub use calendar::{parse_future, parse_time, rfc3339};
+pub use calendar::{parse_future, parse_local, parse_time, rfc3339};
 pub use card::CardText;
 pub use catalog::Catalog;
 pub use layout::{Draft, Layout, Scheduled};

@@ -57,10 +57,21 @@ pub fn owner_may_enter(
     conversation: &Conversation,
     room: RoomIx,
 ) -> Result<bool, StoreError> {
+    person_may_enter(view, layout, &conversation.owner, conversation.key, room)
+}
+
+/// Whether someone who came by this key may be in a room.
+pub(crate) fn person_may_enter(
+    view: &View,
+    layout: &Layout,
+    owner: &Owner,
+    key: KeyId,
+    room: RoomIx,
+) -> Result<bool, StoreError> {
     let audience = &layout.atlas().room(room).audience;
-    Ok(match view.standing(conversation.key)? {
+    Ok(match view.standing(key)? {
         Some(grant) => grant.may_enter(layout.room_scope(room), audience),
         // A backend's key may have been replaced while its customer goes on.
-        None => conversation.owner.user().is_some() && audience.is_empty(),
+        None => owner.user().is_some() && audience.is_empty(),
     })
 }

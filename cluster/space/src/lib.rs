@@ -32,6 +32,7 @@ mod knowledge;
 mod lineage;
 mod live;
 mod model;
+pub mod modules;
 mod network;
 mod point;
 mod route;
@@ -59,5 +60,5 @@ pub use route::{Atlas, Found, Nearest, NoRoute, Place, Rank, Reason, RoomIx, Rou
 pub use schedule::{Level, Missed, Schedule, Timetable, Work};
 pub use schema::Schema;
 pub use template::{TemplatePart, template_parts};
-pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource, Webhook};
+pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource, Webhook, event_types, is_of_type};
 pub use workflow::{Act, Datum, Fields, ForEach, Scope, ToolUse, Workflow, WorkflowStep, sleep_until};

@@ -164,6 +164,9 @@ pub struct Settings {
     /// Live agents by name. The nearest level that declares a name decides.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub live: BTreeMap<String, std::sync::Arc<crate::LiveAgent>>,
+    /// The modules that it switches on or off. The nearest level that names one decides.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub modules: crate::modules::Switches,
     /// Schedules by name. They are not inherited: each fires once, in one room.
     pub schedules: BTreeMap<String, crate::Schedule>,
 }

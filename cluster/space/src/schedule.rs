@@ -90,6 +90,22 @@ impl Network {
         [(Level::Network, &self.settings)].into_iter().chain(below)
     }
 
+    /// Whether a level, or one above it, has an agent of this name.
+    pub(crate) fn declares(&self, level: Level, agent: &str) -> bool {
+        agent == crate::DEFAULT_AGENT || self.levels_from(level).any(|settings| settings.agents.contains_key(agent))
+    }
+
+    /// A level's settings, and then those of the levels above it.
+    pub(crate) fn levels_from(&self, level: Level) -> impl Iterator<Item = &crate::Settings> {
+        let (community, room) = match level {
+            Level::Network => (None, None),
+            Level::Community(community) => (Some(&self.communities[community]), None),
+            Level::Room(RoomIx { community, room }) => (Some(&self.communities[community]), Some(room)),
+        };
+        let room = community.zip(room).map(|(community, room)| &community.rooms[room].settings);
+        room.into_iter().chain(community.map(|it| &it.settings)).chain([&self.settings])
+    }
+
     /// A level's path.
     pub fn path_of(&self, level: Level) -> String {
         match level {

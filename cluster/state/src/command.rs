@@ -73,7 +73,7 @@ pub enum Command {
     RemoveDocument { id: DocumentId },
     /// Deletes a memory.
     Forget { id: MemoryId },
-    /// Deletes a batch of a person's conversations and memories. It is repeated until there are none.
+    /// Deletes a batch of a person's conversations, memories and records in modules. It is repeated until there are none.
     ErasePerson { network: NetworkId, person: Owner },
     /// Adds a card.
     CreateTask { task: NewTask, once: Option<Once> },
@@ -111,6 +111,8 @@ pub enum Command {
     OpenPopUp { network: NetworkId, version: u64, pop_up: crate::PopUp, once: Option<Once> },
     /// Removes one early, unless it has unfinished work that may not be cancelled.
     ClosePopUp { room: RoomId, cancel: bool },
+    /// Changes a module's records.
+    Module { change: crate::modules::ModuleChange, once: Option<Once> },
     /// Does a bounded amount of what is due: deadlines, expiries and deletions.
     Sweep,
 }
@@ -162,6 +164,7 @@ impl Command {
             Self::SetSignals { .. } => "set_signals",
             Self::OpenPopUp { .. } => "open_pop_up",
             Self::ClosePopUp { .. } => "close_pop_up",
+            Self::Module { .. } => "module",
             Self::Sweep => "sweep",
         }
     }
@@ -207,6 +210,8 @@ pub enum Event {
     Stage(NetworkId),
     /// This place's signals changed.
     Signals(RoomId),
+    /// The module of this name has new work for the leader.
+    Module(&'static str),
     /// A sweep may be due sooner than it was.
     Due,
     /// A node joined or left, or its health or intent changed.

@@ -54,6 +54,13 @@ pub enum Happening {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         audience: Vec<String>,
     },
+    /// A module's record changed.
+    Module {
+        /// The event's type.
+        kind: String,
+        /// Its fields.
+        fields: serde_json::Map<String, serde_json::Value>,
+    },
 }
 
 /// One entry of the feed.

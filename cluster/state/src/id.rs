@@ -1,9 +1,7 @@
 //! Ids and time. The proposer makes them; the state only checks them.
 
-use std::fmt;
 use std::time::Duration;
 
-use data_encoding::BASE32_DNSSEC;
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970.
@@ -67,12 +65,12 @@ macro_rules! record_id {
         $(#[$doc])*
         ///
         /// It holds its network, so it can be found alone, then its time of making, so ids sort by age.
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub struct $name(#[serde(with = "serde_bytes")] pub(crate) [u8; 20]);
 
         impl $name {
             /// A new id.
-            pub fn new(network: NetworkId, at: Time, random: [u8; 10]) -> Self {
+            pub fn new(network: $crate::NetworkId, at: $crate::Time, random: [u8; 10]) -> Self {
                 let mut bytes = [0; 20];
                 bytes[..4].copy_from_slice(&network.0.to_be_bytes());
                 bytes[4..10].copy_from_slice(&at.0.to_be_bytes()[2..]);
@@ -82,12 +80,12 @@ macro_rules! record_id {
 
             /// Reads the form that `Display` writes.
             pub fn parse(text: &str) -> Option<Self> {
-                let bytes = BASE32_DNSSEC.decode(text.strip_prefix($prefix)?.as_bytes()).ok()?;
+                let bytes = data_encoding::BASE32_DNSSEC.decode(text.strip_prefix($prefix)?.as_bytes()).ok()?;
                 bytes.try_into().ok().map(Self)
             }
 
             /// The id that has this [`serial`](Self::serial) in a network.
-            pub fn from_serial(network: NetworkId, serial: u128) -> Self {
+            pub fn from_serial(network: $crate::NetworkId, serial: u128) -> Self {
                 let mut bytes = [0; 20];
                 bytes[..4].copy_from_slice(&network.0.to_be_bytes());
                 bytes[4..].copy_from_slice(&serial.to_be_bytes());
@@ -101,30 +99,32 @@ macro_rules! record_id {
             }
 
             /// When it was made, by its maker's clock.
-            pub fn made(self) -> Time {
-                Time((self.serial() >> 80) as u64)
+            pub fn made(self) -> $crate::Time {
+                $crate::Time((self.serial() >> 80) as u64)
             }
 
             /// The network that the record belongs to.
-            pub fn network(self) -> NetworkId {
+            pub fn network(self) -> $crate::NetworkId {
                 let [a, b, c, d, ..] = self.0;
-                NetworkId(u32::from_be_bytes([a, b, c, d]))
+                $crate::NetworkId(u32::from_be_bytes([a, b, c, d]))
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}{}", $prefix, BASE32_DNSSEC.encode_display(&self.0))
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}{}", $prefix, data_encoding::BASE32_DNSSEC.encode_display(&self.0))
             }
         }
 
-        impl fmt::Debug for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt(self, f)
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
             }
         }
     };
 }
+
+pub(crate) use record_id;
 
 record_id!(
     /// A conversation's identity.
@@ -149,6 +149,10 @@ record_id!(
 record_id!(
     /// A memory's identity.
     MemoryId, "mem_"
+);
+record_id!(
+    /// The identity of any module's record, as a receipt holds it.
+    RecordId, "rec_"
 );
 
 impl KeyId {

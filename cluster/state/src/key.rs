@@ -154,6 +154,9 @@ pub struct Key {
     /// Set while its secret is a sign-in link, which opens nothing and can be traded for the real one until then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclaimed_until: Option<Time>,
+    /// Set if it is a visitor's session: the one origin whose pages may use it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 /// The most requests in a period.
@@ -188,7 +191,7 @@ pub enum KeyStatus {
     Revoked,
 }
 
-fn slot(id: KeyId) -> Slot {
+pub(crate) fn slot(id: KeyId) -> Slot {
     Slot::of(id.network(), Table::Keys).and(id.0)
 }
 

@@ -21,6 +21,7 @@ mod key;
 mod live;
 mod machine;
 mod memory;
+pub mod modules;
 mod network;
 mod node;
 mod placement;
@@ -54,7 +55,7 @@ pub use document::{Document, Shelf};
 pub use feed::{FeedEvent, Happening};
 pub use handover::{Answerer, Arrival, Handover, Passing};
 pub use id::{
-    BlobId, ConversationId, DocumentId, KeyId, MemoryId, NetworkId, NodeId, PlaceNumber, RoomId, RunId, Time,
+    BlobId, ConversationId, DocumentId, KeyId, MemoryId, NetworkId, NodeId, PlaceNumber, RecordId, RoomId, RunId, Time,
 };
 pub use key::{Grant, Key, KeyStatus, Period, RequestRate, Role, Scope};
 pub use live::{

@@ -175,6 +175,7 @@ impl Tx<'_> {
             Command::SetSignals { place, changes, once } => self.set_signals(place, changes, once),
             Command::OpenPopUp { network, version, pop_up, once } => self.open_pop_up(network, version, pop_up, once),
             Command::ClosePopUp { room, cancel } => self.close_pop_up(room, cancel),
+            Command::Module { change, once } => self.change_module(change, once),
             Command::Sweep => self.sweep(),
         }
     }

@@ -88,10 +88,11 @@ impl<S: Read> State<S> {
             .filter_map(|pair| pair.and_then(|(key, _)| self.memory(MemoryId(tail(&key)?))).transpose())
     }
 
-    /// Whether a person has any memory or conversation.
+    /// Whether a person has any memory or conversation, or any record in a module.
     pub fn knows(&self, network: NetworkId, person: &Owner) -> Result<bool, StoreError> {
         Ok(self.memories(network, &Keeper::Person(person.clone()), None).next().transpose()?.is_some()
-            || self.conversations(Among::Owner(network, person), None).next().transpose()?.is_some())
+            || self.conversations(Among::Owner(network, person), None).next().transpose()?.is_some()
+            || self.modules_know(network, person)?)
     }
 }
 
@@ -143,6 +144,7 @@ impl Tx<'_> {
         let conversations = self.conversations(Among::Owner(network, &person), None).take(BATCH);
         let conversations = conversations.collect::<Result<Vec<_>, _>>()?;
         conversations.iter().try_for_each(|conversation| self.delete_conversation(conversation.id).map(drop))?;
+        self.erase_in_modules(network, &person)?;
         self.forget_some(network, &Keeper::Person(person))?;
         Ok(Outcome::Done)
     }

@@ -36,6 +36,9 @@ pub struct NetworkRecord {
     pub applied_at: Time,
     /// Whether it has any schedule, so that only then is its layout read for them.
     pub has_schedules: bool,
+    /// The host name that it claims.
+    #[serde(default)]
+    pub host: Option<String>,
     /// Its pop-up rooms, counted.
     #[serde(default)]
     pub pop_ups: crate::PopUps,
@@ -70,6 +73,9 @@ pub struct NetworkChange {
     pub retention: Retention,
     /// Whether it has any schedule.
     pub has_schedules: bool,
+    /// The host name that it claims, which no other network may.
+    #[serde(default)]
+    pub host: Option<String>,
     /// Who asks.
     pub by: KeyId,
     /// What the history is to say of it.
@@ -100,6 +106,11 @@ impl<S: Read> State<S> {
     /// A network by its name.
     pub fn network_named(&self, name: &str) -> Result<Option<NetworkRecord>, StoreError> {
         self.get(name_slot(name))?.map_or(Ok(None), |id| self.network(id))
+    }
+
+    /// The network that claims a host name.
+    pub fn network_at(&self, host: &str) -> Result<Option<NetworkRecord>, StoreError> {
+        Ok(self.networks()?.into_iter().find(|network| network.host.as_deref() == Some(host)))
     }
 
     /// Every network, by name.
@@ -133,6 +144,7 @@ impl Tx<'_> {
             retention: Retention::default(),
             retention_since: 0,
             has_schedules: false,
+            host: None,
             pop_ups: crate::PopUps::default(),
             applied_at: self.now,
         };
@@ -158,6 +170,11 @@ impl Tx<'_> {
         {
             return Err(Refusal::Invalid("the layout belongs to another network or reuses room numbers").into());
         }
+        if let Some(host) = change.host.as_ref().filter(|_| change.host != old.host)
+            && self.network_at(host)?.is_some()
+        {
+            return Err(Refusal::Clash { code: "host_taken", detail: format!("another network has the host {host}") }.into());
+        }
         self.adopt_blob(change.layout)?;
         let removed = change.removed.iter().map(|&number| RoomId { network: old.id, number });
         if !change.cancel {
@@ -178,6 +195,7 @@ impl Tx<'_> {
             next_place: change.next_place,
             applied_by: change.by,
             has_schedules: change.has_schedules,
+            host: change.host,
             applied_at: self.now,
             // Removing a pop-up room has changed the record.
             ..self.network(old.id)?.unwrap_or(old)

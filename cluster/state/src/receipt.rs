@@ -52,6 +52,8 @@ pub enum Resource {
     Document(DocumentId),
     /// A pop-up room, or the signals of a place.
     Place(crate::RoomId),
+    /// A module's record.
+    Record(crate::RecordId),
     /// A version of a network.
     Version {
         /// Its number.

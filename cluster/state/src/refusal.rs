@@ -78,6 +78,14 @@ pub enum Refusal {
         /// How many.
         limit: usize,
     },
+    /// A module's records stand in the way.
+    #[error("{detail}")]
+    Clash {
+        /// What clients know it by.
+        code: &'static str,
+        /// What stands in the way.
+        detail: String,
+    },
     /// The command contradicts itself or the records that it names.
     #[error("{0}")]
     Invalid(&'static str),

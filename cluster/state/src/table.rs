@@ -121,6 +121,8 @@ pub(crate) enum Table {
     PopUps = 58,
     /// Community number, hashed id, for each pop-up room.
     PopUpNames = 59,
+    /// A module's number, and then whatever it keeps.
+    Modules = 60,
 }
 
 /// A key, or the start that several share.

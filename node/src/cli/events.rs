@@ -99,7 +99,10 @@ impl Feed<'_> {
 }
 
 fn line(event: &Value) -> String {
+    let is_record = |name: &str| name.ends_with("_id") && !matches!(name, "task_id" | "conversation_id");
+    let record = event.as_object().into_iter().flatten().find(|(name, _)| is_record(name));
     let about = match &event["message"] {
+        _ if let Some((name, _)) = record => format!("{} {}", text(event, name), text(event, "user")),
         _ if event["text"].is_string() => format!("{}: {}", text(event, "agent"), text(event, "text")),
         _ if event["name"].is_string() => {
             format!("{}: {} {}", text(event, "agent"), text(event, "name"), event["data"])

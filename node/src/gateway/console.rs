@@ -1,5 +1,8 @@
 //! The console's files, which are part of the binary and need no key. A debug build reads them from its checkout.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, IF_NONE_MATCH, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
@@ -9,13 +12,13 @@ use axum::routing::get;
 use axum::{Extension, Json, Router};
 use serde_json::json;
 
-use super::Door;
+use super::{Door, Node};
 use super::extract::Segment;
-use crate::service::Problem;
+use crate::service::{Problem, Service};
 
 #[derive(rust_embed::Embed)]
 #[folder = "console"]
-struct Files;
+pub(super) struct Files;
 
 const TYPES: [(&str, &str); 5] = [
     (".html", "text/html; charset=utf-8"),
@@ -35,11 +38,29 @@ pub(crate) struct Tiles {
     pub(crate) attribution: Option<String>,
 }
 
-pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub(super) fn router() -> Router<Arc<Service>> {
     Router::new()
-        .route("/", get(|door, headers| file(door, headers, Segment("index.html".into()))))
+        .route("/", get(front_page))
         .route("/console/settings.json", get(settings))
         .route("/console/{*file}", get(file))
+}
+
+async fn front_page(State(service): Node, door: Extension<Door>, headers: HeaderMap) -> Result<Response, Problem> {
+    match super::modules::front_page(&service, &headers).await? {
+        Some(page) => Ok(page),
+        None => file(door, headers, Segment("index.html".into())).await,
+    }
+}
+
+/// A page's Content-Security-Policy, given where else its pictures may come from, and who may frame it.
+///
+/// With no trusted type to be had, no string can reach a place where the browser would read it as markup or code.
+pub(super) fn policy(pictures: &str, framers: &str) -> String {
+    format!(
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:{pictures}; connect-src 'self'; \
+         base-uri 'none'; form-action 'none'; frame-ancestors {framers}; require-trusted-types-for 'script'; \
+         trusted-types 'none'"
+    )
 }
 
 async fn settings(Extension(door): Extension<Door>) -> Response {
@@ -51,7 +72,7 @@ async fn settings(Extension(door): Extension<Door>) -> Response {
     ([(CACHE_CONTROL, "no-cache")], Json(settings)).into_response()
 }
 
-async fn file(
+pub(super) async fn file(
     Extension(door): Extension<Door>,
     headers: HeaderMap,
     Segment(path): Segment,
@@ -61,13 +82,7 @@ async fn file(
         .and_then(|(_, kind)| Some((Files::get(&path)?, *kind)))
         .ok_or_else(|| Problem::not_found("file", &path))?;
     let tag = format!("\"{}\"", data_encoding::HEXLOWER.encode(&file.metadata.sha256_hash()[..16]));
-    // With no trusted type to be had, no string can reach a place where the browser would read it as markup or code.
-    let policy = format!(
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:{}; connect-src 'self'; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
-         trusted-types 'none'",
-        door.tiles.as_ref().map(|tiles| format!(" {}", tiles.origin)).unwrap_or_default()
-    );
+    let policy = policy(&door.tiles.as_ref().map(|tiles| format!(" {}", tiles.origin)).unwrap_or_default(), "'none'");
     let is_known = headers.get(IF_NONE_MATCH).is_some_and(|known| known.as_bytes().ends_with(tag.as_bytes()));
     let headers = [
         (CONTENT_TYPE, kind),

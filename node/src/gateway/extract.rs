@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use bytes::{Bytes, BytesMut};
@@ -32,7 +32,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        service.authenticate(bearer(&parts.headers)).await
+        from_its_origin(service.authenticate(bearer(&parts.headers)).await?, &parts.headers)
     }
 }
 
@@ -43,7 +43,15 @@ impl FromRequestParts<Arc<Service>> for AnyCaller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        service.authenticate_any(bearer(&parts.headers)).await.map(Self)
+        from_its_origin(service.authenticate_any(bearer(&parts.headers)).await?, &parts.headers).map(Self)
+    }
+}
+
+/// Refuses a visitor's key on a page of another origin than it was made for.
+fn from_its_origin(caller: Caller, headers: &HeaderMap) -> Result<Caller, Problem> {
+    match caller.origin.as_ref().zip(headers.get(ORIGIN)) {
+        Some((own, sent)) if sent != own => Err(Problem::forbidden("this session belongs to another origin")),
+        _ => Ok(caller),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The HTTP API: each handler reads a request, makes one service call and writes the reply.
 //!
 //! A handler that takes a [`Caller`] cannot run without a valid key, and only those of `monitoring`, the open
-//! A2A card, the OpenAPI document, the console's files and signing in take none.
+//! A2A card, the OpenAPI document, the console's files, signing in and modules' public pages take none.
 
 mod a2a;
 mod admission;
@@ -16,6 +16,7 @@ mod keys;
 mod knowledge;
 mod live;
 mod mcp;
+mod modules;
 mod monitoring;
 mod networks;
 mod observe;

@@ -12,9 +12,9 @@ use crate::service::{ChatReply, ClusterInfo, DocumentRequest, EventInfo, FixRequ
 const EVENTS: &str = "text/event-stream";
 const YAML: &str = "application/yaml";
 
-const USER: Param = ("user", "string", "The end user that a member's key acts for.");
+pub(super) const USER: Param = ("user", "string", "The end user that a member's key acts for.");
 const NETWORK: Param = ("network", "string", "A network's id, where the key reaches several.");
-const ROOM: Param = ("room", "string", "The path of a room, a community or a network.");
+pub(super) const ROOM: Param = ("room", "string", "The path of a room, a community or a network.");
 const LON: Param = ("lon", "number", "Longitude, in degrees east.");
 const LAT: Param = ("lat", "number", "Latitude, in degrees north.");
 const ENTITY: Param = ("entity", "string", "An entity whose last position is the place.");
@@ -32,6 +32,7 @@ pub(super) fn all() -> Vec<Route> {
         of_tasks(),
         of_knowledge(),
         of_live_rooms(),
+        super::modules::routes(),
         of_operators(),
         of_protocols(),
     ]

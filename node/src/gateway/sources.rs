@@ -25,6 +25,10 @@ pub(crate) struct Sources {
     pub(crate) proxies: Vec<IpNet>,
 }
 
+/// The address that a request comes from, for handlers.
+#[derive(Clone, Copy)]
+pub(super) struct Client(pub(super) IpAddr);
+
 fn is_in(ranges: &[IpNet], address: IpAddr) -> bool {
     ranges.iter().any(|range| range.contains(&address))
 }
@@ -46,13 +50,14 @@ impl Sources {
     }
 }
 
-pub(super) async fn screen(sources: &Sources, peer: SocketAddr, request: Request, next: Next) -> Response {
+pub(super) async fn screen(sources: &Sources, peer: SocketAddr, mut request: Request, next: Next) -> Response {
     let client = sources.client(peer.ip(), request.headers());
     client.into_iter().for_each(|client| Span::note("client.address", client.to_string()));
     let is_allowed = sources.allowed.is_empty() || client.is_some_and(|client| is_in(&sources.allowed, client));
     let is_probe =
         matches!(*request.method(), Method::GET | Method::HEAD) && OPEN_TO_ALL.contains(&request.uri().path());
     if is_allowed || is_probe {
+        request.extensions_mut().insert(Client(client.unwrap_or(peer.ip().to_canonical())));
         return next.run(request).await;
     }
     drain(request.into_body()).await;

@@ -250,6 +250,7 @@ impl Service {
             budgets_changed: draft.budgets_changed,
             retention: network.retention,
             has_schedules: network.schedules().next().is_some(),
+            host: network.host().map(str::to_owned),
             by: caller.key,
             note,
             once: *once,

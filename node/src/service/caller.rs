@@ -18,7 +18,9 @@ const USER_BYTES_MAX: usize = 256;
 pub(crate) struct Caller {
     viewer: Viewer,
     /// The keys above this one.
-    pub(super) makers: Vec<KeyId>,
+    pub(crate) makers: Vec<KeyId>,
+    /// Set for a visitor: the one origin whose pages may use the key.
+    pub(crate) origin: Option<String>,
 }
 
 impl std::ops::Deref for Caller {
@@ -30,8 +32,13 @@ impl std::ops::Deref for Caller {
 }
 
 /// A new secret and its hash. It starts with the key's id, so that checking it is one look-up.
-pub(super) fn make_secret(id: KeyId) -> (String, [u8; 32]) {
-    let secret = format!("wr_{id}_{}", data_encoding::BASE32_DNSSEC.encode(&random::<30>()));
+pub(crate) fn make_secret(id: KeyId) -> (String, [u8; 32]) {
+    secret_for(format_args!("wr_{id}"))
+}
+
+/// A new secret that is this name, `_` and random letters, and its hash.
+pub(crate) fn secret_for(name: impl std::fmt::Display) -> (String, [u8; 32]) {
+    let secret = format!("{name}_{}", data_encoding::BASE32_DNSSEC.encode(&random::<30>()));
     let hash = Sha256::digest(&secret).into();
     (secret, hash)
 }
@@ -40,7 +47,7 @@ pub(super) fn id_in(secret: &str) -> Option<KeyId> {
     KeyId::parse(secret.strip_prefix("wr_")?.rsplit_once('_')?.0)
 }
 
-pub(super) fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
+pub(crate) fn is_of(secret: Option<&str>, hash: &[u8; 32]) -> bool {
     secret.is_some_and(|secret| hash.ct_eq(&Sha256::digest(secret)).into())
 }
 
@@ -68,6 +75,7 @@ impl Service {
             return Ok(Caller {
                 viewer: Viewer { key: KeyId::ROOT, grant: Grant::ROOT, user: None },
                 makers: Vec::new(),
+                origin: None,
             });
         }
         let unknown = || refuse("this key is not known here; check that it is whole, and meant for this cluster");
@@ -78,7 +86,11 @@ impl Service {
             KeyStatus::Active => {
                 Span::note("wardroom.key", id.to_string());
                 self.rates.admit(&view, &key)?;
-                Ok(Caller { viewer: Viewer { key: id, grant: key.grant, user: None }, makers: key.makers })
+                if key.origin.is_some() && !self.takes_visitors(id.network()).await? {
+                    return Err(refuse("this network takes no visitors now"));
+                }
+                let viewer = Viewer { key: id, grant: key.grant, user: None };
+                Ok(Caller { viewer, makers: key.makers, origin: key.origin })
             }
             KeyStatus::Expired => Err(refuse("this key, or the key that made it, has expired; ask for a new one")),
             KeyStatus::Revoked => Err(refuse("this key, or the key that made it, was revoked; ask for a new one")),
@@ -119,7 +131,7 @@ impl Caller {
         }
     }
 
-    pub(super) fn require(&self, role: Role, action: &str) -> Result<(), Problem> {
+    pub(crate) fn require(&self, role: Role, action: &str) -> Result<(), Problem> {
         let needed = match role {
             _ if self.grant.role >= role => return Ok(()),
             Role::Guest | Role::Member => "a member's key or higher",
@@ -130,7 +142,7 @@ impl Caller {
     }
 
     /// Whether any part of the network lies in the key's scope.
-    pub(super) fn reaches(&self, network: NetworkId) -> bool {
+    pub(crate) fn reaches(&self, network: NetworkId) -> bool {
         self.grant.scope == Scope::Cluster || self.grant.scope.network() == network
     }
 

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use wardroom_raft::View;
+use wardroom_space::{event_types, is_of_type};
 use wardroom_state::{Event, FeedEvent, Happening, NetworkId, RunState, StoreError};
 use wardroom_tree::Layout;
 
@@ -16,17 +17,6 @@ use super::live::{self, LiveInfo};
 use super::places::Target;
 use super::{Caller, MessageInfo, Page, Paging, Problem, Service, timestamp};
 
-const TYPES: [&str; 9] = [
-    "task.created",
-    "task.waiting",
-    "task.done",
-    "task.failed",
-    "task.cancelled",
-    "message.created",
-    "conversation.transferred",
-    "conversation.staff_called",
-    "conversation.mode_changed",
-];
 /// How many events a stream reads at a time.
 const STREAM_BATCH: usize = 100;
 
@@ -58,26 +48,23 @@ enum Subject {
     Message { message: Option<MessageInfo> },
     Handover { handover: Option<HandoverInfo> },
     Live(LiveInfo),
+    Module(serde_json::Map<String, Value>),
 }
 
 pub(super) fn type_of(event: &FeedEvent) -> &'static str {
-    let [created, waiting, done, failed, cancelled, message, transferred, staff_called, mode_changed] = TYPES;
     match event.what {
-        Happening::TaskCreated(_) => created,
-        Happening::TaskWaiting(_) => waiting,
-        Happening::TaskDone(_) => done,
-        Happening::TaskFailed(_) => failed,
-        Happening::TaskCancelled(_) => cancelled,
-        Happening::MessageCreated { .. } => message,
-        Happening::Transferred { .. } => transferred,
-        Happening::StaffCalled { .. } => staff_called,
-        Happening::AnswererChanged { .. } => mode_changed,
+        Happening::TaskCreated(_) => "task.created",
+        Happening::TaskWaiting(_) => "task.waiting",
+        Happening::TaskDone(_) => "task.done",
+        Happening::TaskFailed(_) => "task.failed",
+        Happening::TaskCancelled(_) => "task.cancelled",
+        Happening::MessageCreated { .. } => "message.created",
+        Happening::Transferred { .. } => "conversation.transferred",
+        Happening::StaffCalled { .. } => "conversation.staff_called",
+        Happening::AnswererChanged { .. } => "conversation.mode_changed",
         Happening::Live { ref news, .. } => live::type_of(news),
+        Happening::Module { ref kind, .. } => event_types().find(|known| known == kind).unwrap_or("unknown"),
     }
-}
-
-pub(super) fn is_of_type(kind: &str, pattern: &str) -> bool {
-    pattern.strip_suffix('*').map_or(kind == pattern, |start| kind.starts_with(start))
 }
 
 /// An event, with the words that it refers to where those still stand.
@@ -103,6 +90,7 @@ pub(super) fn describe_event(
             Subject::Message { message: message.map(MessageInfo::from) }
         }
         Happening::Live { ref news, .. } => Subject::Live(LiveInfo::new(&event.owner, news)),
+        Happening::Module { ref fields, .. } => Subject::Module(wardroom_tree::modules::expand(view, fields.clone())?),
         Happening::Transferred { number }
         | Happening::StaffCalled { number }
         | Happening::AnswererChanged { number } => {
@@ -166,7 +154,7 @@ impl Service {
         filter: &EventFilter,
         paging: &Paging,
     ) -> Result<((Arc<Layout>, Target), u64), Problem> {
-        let types = [&TYPES[..], &live::TYPES].concat();
+        let types: Vec<_> = event_types().collect();
         if let Some(unknown) = filter.patterns().find(|pattern| !types.iter().any(|kind| is_of_type(kind, pattern))) {
             return Err(Problem::invalid(format!("there is no event type `{unknown}`; they are {}", types.join(", "))));
         }

@@ -121,6 +121,7 @@ impl Service {
             expires: expires.into_iter().chain(makers_end).min(),
             revoked: None,
             unclaimed_until: None,
+            origin: None,
         };
         Ok((secret, key))
     }
@@ -172,7 +173,9 @@ impl Service {
         paging.collect(networks.iter().flat_map(|(id, layout)| {
             view.keys(*id, after.filter(|after| after.network() == *id)).map(|key| {
                 let key = key?;
-                Ok((key.id, manages(caller, &key).then(|| self.describe_key(key, layout.as_deref())).transpose()?))
+                // Visitors are many, and the one key that makes them stands for them all.
+                let is_listed = manages(caller, &key) && key.origin.is_none();
+                Ok((key.id, is_listed.then(|| self.describe_key(key, layout.as_deref())).transpose()?))
             })
         }))
     }

@@ -26,6 +26,7 @@ mod live;
 mod losses;
 mod memories;
 mod metrics;
+mod modules;
 mod networks;
 mod overview;
 mod page;
@@ -57,10 +58,11 @@ use wardroom_raft::Replica;
 use wardroom_state::{Once, RequestRate, Resource};
 use wardroom_telemetry::metrics::METRICS;
 use wardroom_tools::Secrets;
-use wardroom_tree::{Tree, rfc3339 as timestamp};
+use wardroom_tree::Tree;
+pub(crate) use wardroom_tree::rfc3339 as timestamp;
 
 pub(crate) use self::apply::{Applied, ApplyOptions};
-pub(crate) use self::caller::Caller;
+pub(crate) use self::caller::{Caller, is_of, make_secret, secret_for};
 pub(crate) use self::card::TaskInfo;
 pub(crate) use self::chat::{Chat, ChatEvent, ChatReply, ChatRequest};
 pub(crate) use self::checkup::{CLOCK_SKEW_MAX_MS, Checkup, Disk, Finding, KEEP_TIME, Served, Verdict};
@@ -119,7 +121,7 @@ pub(crate) struct Service {
     /// The turns that run here for other nodes, until those have their last event.
     pub(crate) hosted_turns: TaskTracker,
     topics: TopicMatcher,
-    rates: rates::Rates,
+    pub(crate) rates: rates::Rates,
     /// Held while a file is read and applied, which can take a large map's worth of memory.
     applying: tokio::sync::Mutex<()>,
     /// The same, while a map is written out.
@@ -167,6 +169,6 @@ impl Service {
 }
 
 /// Runs work that grows with a map off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Problem> {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Problem> {
     tokio::task::spawn_blocking(work).await.map_err(Problem::internal)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wardroom_space::RoomIx;
+use wardroom_space::{Level, RoomIx};
 use wardroom_state::{Among, NetworkId, NetworkRecord, Owner, RoomId, Scope};
 use wardroom_tree::Layout;
 
@@ -40,18 +40,21 @@ impl Target {
     }
 
     pub(super) fn scope(self, layout: &Layout) -> Scope {
+        layout.level_scope(self.level())
+    }
+
+    pub(super) fn level(self) -> Level {
         match self {
-            Self::Network => Scope::Network(layout.id()),
-            Self::Community(community) => layout.community_scope(community),
-            Self::Room(room) => layout.room_scope(room),
+            Self::Network => Level::Network,
+            Self::Community(community) => Level::Community(community),
+            Self::Room(room) => Level::Room(room),
         }
     }
 }
 
 /// Every room of a network, in the order of their paths' segments.
 pub(super) fn rooms(layout: &Layout) -> impl Iterator<Item = RoomIx> {
-    let communities = layout.network().communities.iter().enumerate();
-    communities.flat_map(|(community, found)| (0..found.rooms.len()).map(move |room| RoomIx { community, room }))
+    layout.rooms_under(Level::Network)
 }
 
 impl Service {

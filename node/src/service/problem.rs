@@ -123,6 +123,7 @@ impl From<Refusal> for Problem {
             Refusal::Cycle(_) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "dependency_cycle", refusal),
             Refusal::Decided => Self::conflict("already_decided", refusal).with_hint("the task's journal says how"),
             Refusal::WrongState(_) => Self::conflict("wrong_state", refusal),
+            Refusal::Clash { code, detail } => Self::conflict(code, detail),
             Refusal::KeyRevoked => Self::new(StatusCode::UNAUTHORIZED, "unauthorized", refusal),
             Refusal::RateLimited { until, .. } => Self {
                 retry_after: Some(Duration::from_millis(until.0.saturating_sub(wardroom_raft::now().0))),

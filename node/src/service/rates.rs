@@ -1,6 +1,8 @@
 //! How often a key may ask. Each node counts for itself, in memory, since a count in the log would make every read a write.
 
 use std::collections::HashMap;
+use std::net::{IpAddr, Ipv6Addr};
+use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
@@ -8,14 +10,14 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use wardroom_raft::View;
-use wardroom_state::{Key, KeyId, Period, RequestRate, Role};
+use wardroom_state::{Key, KeyId, NetworkId, Period, RequestRate, Role};
 
 use super::Problem;
 
 /// Buckets that are full again are dropped whenever there are twice as many as were left the last time, or this many.
 const SWEEP_FROM: usize = 1024;
 
-pub(super) struct Rates {
+pub(crate) struct Rates {
     /// For each key but an operator's.
     each: Option<RequestRate>,
     buckets: Mutex<Buckets>,
@@ -33,6 +35,8 @@ struct Buckets {
 enum Whose {
     Node,
     Key,
+    /// A network's file, for so many arrivals in an hour: from one address, or from all.
+    Network(NonZeroU32, Option<IpAddr>),
 }
 
 fn period(rate: RequestRate) -> (Duration, &'static str) {
@@ -60,6 +64,20 @@ impl Rates {
             self.take(maker, Whose::Key, rate, "the key that made this one, with all that it made,")?;
         }
         Ok(())
+    }
+
+    /// Counts the arrival of someone with no key against the most in an hour from their address, and from all.
+    pub(crate) fn admit_stranger(&self, network: NetworkId, address: IpAddr, most: [u32; 2]) -> Result<(), Problem> {
+        // One subscriber's line has a whole /64.
+        let address = match address {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        };
+        let limits = [(Some(address), "for a session here, one address"), (None, "for a session here, all visitors")];
+        most.into_iter().filter_map(NonZeroU32::new).zip(limits).try_for_each(|(requests, (address, who))| {
+            let rate = RequestRate { requests, per: Period::Hour };
+            self.take(KeyId::from_serial(network, 0), Whose::Network(requests, address), Some(rate), who)
+        })
     }
 
     fn take(&self, key: KeyId, whose: Whose, rate: Option<RequestRate>, who: &str) -> Result<(), Problem> {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wardroom_space::{DEFAULT_MODEL, RoomIx};
+use wardroom_space::{DEFAULT_MODEL, Level, RoomIx};
 use wardroom_tree::Layout;
 
 use super::communities::OpeningInfo;
@@ -17,7 +17,7 @@ pub(crate) struct RoomInfo {
     /// Its host; none until its first use.
     node: Option<String>,
     epoch: u64,
-    modules: Vec<String>,
+    modules: Vec<&'static str>,
     topics: Vec<String>,
     audience: Vec<String>,
     timezone: String,
@@ -145,7 +145,7 @@ impl Service {
             name: room.name.clone(),
             node: placement.map(|placement| view.node_name(placement.node)).transpose()?.flatten(),
             epoch: placement.map_or(0, |placement| placement.epoch),
-            modules: Vec::new(),
+            modules: layout.atlas().modules(Level::Room(ix)).collect(),
             topics: room.topics.clone(),
             audience: room.audience.clone(),
             timezone: layout.atlas().timezone(ix).to_owned(),

@@ -21,7 +21,7 @@ use wardroom_telemetry::metrics::METRICS;
 use wardroom_telemetry::{Span, Trace};
 use wardroom_tools::Secrets;
 
-use super::events::{describe_event, is_of_type, read_feed, type_of};
+use super::events::{describe_event, read_feed, type_of};
 use super::{Caller, Page, Paging, Problem, Service};
 
 pub(super) const SERVICE: &str = "webhook-faults";
@@ -128,9 +128,9 @@ impl Service {
         self.await_event(*network, *sent).await?;
         let layout = self.tree.catalog().layout(*network).await?.context("the network has been removed")?;
         let (events, reached) = read_feed(&self.replica.view(), *network, *sent, BATCH)?;
-        let (mut delivered, mut outcome, types) = (false, Ok(()), &sender.settings.events);
+        let (mut delivered, mut outcome) = (false, Ok(()));
         for event in events {
-            if types.is_empty() || types.iter().any(|pattern| is_of_type(type_of(&event), pattern)) {
+            if sender.settings.takes(type_of(&event)) {
                 let mut body = serde_json::json!(describe_event(&self.replica.view(), &layout, &event, true)?);
                 body["network"] = layout.network().id.clone().into();
                 let span = Span::under(&self.trace_of(&event)?, format!("webhook {name}"));

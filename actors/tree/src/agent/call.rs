@@ -144,6 +144,9 @@ impl Worker<'_> {
             (Ok(Some(Found::BuiltIn(tool))), Ok(arguments)) => {
                 return self.call_built_in(scene, id, tool, arguments).await;
             }
+            (Ok(Some(Found::Module(tool))), Ok(arguments)) => {
+                return self.call_module(scene, id, tool, arguments).await;
+            }
             (Ok(Some(Found::Workflow(workflow))), Ok(input)) => {
                 return self.call_workflow(scene, id, workflow, input).await;
             }

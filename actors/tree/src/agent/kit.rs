@@ -15,6 +15,7 @@ use wardroom_tools::{Tool, ToolError};
 use super::builtin::{BuiltIn, Setting};
 use super::outside::{self, Outside, capabilities};
 use super::scene::Scene;
+use crate::modules;
 use crate::tree::Context;
 
 /// How long after a server was first needed turns still wait for it, and how long each waits from then on.
@@ -24,6 +25,7 @@ const LIST_PATIENCE: Duration = Duration::from_millis(500);
 /// A tool that the agent may call.
 pub(super) enum Found<'a> {
     BuiltIn(BuiltIn),
+    Module(&'static modules::Tool),
     Workflow(&'a str),
     Outside(Outside),
 }
@@ -35,6 +37,11 @@ fn workflows(scene: &Scene) -> impl Iterator<Item = (String, &str, &Workflow)> {
         let is_taken = network.tool(name).is_some() || BUILT_IN_TOOLS.contains(&name.as_str());
         (if is_taken { format!("workflow.{name}") } else { name.clone() }, name.as_str(), workflow)
     })
+}
+
+/// The tools that the agent may call, of the modules that are on in its room.
+fn module_tools(scene: &Scene) -> impl Iterator<Item = &'static modules::Tool> {
+    modules::tools(&scene.layout, scene.room).filter(|tool| tool.capabilities.iter().any(|name| scene.can(name)))
 }
 
 /// When each server that has not yet listed its tools was first asked to.
@@ -75,6 +82,7 @@ pub(super) async fn offer(
 ) -> (Vec<ToolSpec>, Vec<(String, ToolError)>) {
     let offered = BuiltIn::ALL.into_iter().filter(|tool| tool.is_allowed(scene, setting) && tool.is_useful(setting));
     let (mut specs, mut unreachable): (Vec<_>, _) = (offered.map(|tool| tool.spec(scene)).collect(), Vec::new());
+    specs.extend(module_tools(scene).map(|tool| tool.spec(&scene.layout, scene.room)));
     specs.extend(workflows(scene).map(|(tool, name, workflow)| ToolSpec {
         name: tool,
         description: workflow.description.clone().unwrap_or_else(|| format!("Runs the workflow {name}.")),
@@ -113,6 +121,9 @@ pub(super) async fn find<'a>(
 ) -> Result<Option<Found<'a>>, ToolError> {
     if let Some(tool) = BuiltIn::ALL.into_iter().find(|tool| tool.name() == name) {
         return Ok(tool.is_allowed(scene, setting).then_some(Found::BuiltIn(tool)));
+    }
+    if let Some(tool) = module_tools(scene).find(|tool| tool.name == name) {
+        return Ok(Some(Found::Module(tool)));
     }
     if let Some((_, workflow, _)) = workflows(scene).find(|(tool, ..)| tool == name) {
         return Ok(Some(Found::Workflow(workflow)));

@@ -153,6 +153,36 @@ impl Layout {
         Scope::Room(self.id, self.community_number(ix), self.room_id(ix).number)
     }
 
+    /// The scope of just this level.
+    pub fn level_scope(&self, level: Level) -> Scope {
+        match level {
+            Level::Network => Scope::Network(self.id),
+            Level::Community(community) => self.community_scope(community),
+            Level::Room(room) => self.room_scope(room),
+        }
+    }
+
+    /// The level that a scope in this network names, unless it has been removed.
+    pub fn find_level(&self, scope: Scope) -> Option<Level> {
+        match scope {
+            Scope::Cluster | Scope::Network(_) => Some(Level::Network),
+            Scope::Community(_, community) => self.find_community(community).map(Level::Community),
+            Scope::Room(_, _, room) => self.find_room(room).map(Level::Room),
+        }
+    }
+
+    /// The rooms at or below a level, in order.
+    pub fn rooms_under(&self, level: Level) -> impl Iterator<Item = RoomIx> {
+        let (communities, only) = match level {
+            Level::Network => (0..self.numbers.len(), None),
+            Level::Community(community) => (community..community + 1, None),
+            Level::Room(RoomIx { community, room }) => (community..community + 1, Some(room..room + 1)),
+        };
+        communities.flat_map(move |community| {
+            only.clone().unwrap_or(0..self.numbers[community].rooms.len()).map(move |room| RoomIx { community, room })
+        })
+    }
+
     pub(crate) fn door(&self, ix: RoomIx) -> Door {
         Door {
             path: self.atlas.path(ix),

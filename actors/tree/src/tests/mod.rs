@@ -113,6 +113,7 @@ async fn apply(replica: &Replica, draft: Draft) -> Arc<Layout> {
         webhooks: Vec::new(),
         budgets_changed,
         has_schedules: layout.schedules().next().is_some(),
+        host: None,
         retention: layout.network().retention,
         by: KeyId::ROOT,
         note: Default::default(),

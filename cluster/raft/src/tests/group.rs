@@ -65,6 +65,7 @@ async fn make_room(replica: &Replica) {
         webhooks: Vec::new(),
         budgets_changed: false,
         has_schedules: false,
+        host: None,
         retention: Default::default(),
         by: wardroom_state::KeyId::ROOT,
         note: Default::default(),

@@ -133,7 +133,8 @@ impl Area {
         (0..self.pieces().len()).map(|piece| self.piece_distance_m(piece, point)).fold(f64::INFINITY, f64::min)
     }
 
-    pub(crate) fn covers(&self, point: Point) -> bool {
+    /// Whether a point is inside it, or on its border.
+    pub fn covers(&self, point: Point) -> bool {
         // A micrometre absorbs the rounding of a point that was computed to lie on the circle.
         const SLACK_M: f64 = 1e-6;
         match self.form() {

@@ -115,7 +115,11 @@ impl Network {
                 .map(|(name, _)| format!("webhooks.{name}"));
         let server = self.embeddings.server();
         let embeddings = server.is_some() && server != old.and_then(|it| it.embeddings.server());
-        models.chain(embeddings.then(|| "embeddings".into())).chain(tools).chain(webhooks).collect()
+        // Whoever names a host takes over the first page that a node serves under it.
+        let host = self.host().is_some() && self.host() != old.and_then(Network::host);
+        let others = [(embeddings, "embeddings"), (host, "modules.brand.host")];
+        let others = others.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
+        models.chain(others).chain(tools).chain(webhooks).collect()
     }
 }
 

@@ -79,11 +79,11 @@ fn knowledge_lists(documents: &[Listed]) -> HashMap<&str, Vec<Value>> {
 
 /// Keys in the order that they are written.
 #[derive(Default)]
-struct Keys(Map<String, Value>);
+pub(crate) struct Keys(Map<String, Value>);
 
 impl Keys {
     /// Adds a key, unless its value is nothing, false or empty.
-    fn with(mut self, key: &str, value: impl Into<Value>) -> Keys {
+    pub(crate) fn with(mut self, key: &str, value: impl Into<Value>) -> Keys {
         match value.into() {
             Value::Null | Value::Bool(false) => {}
             Value::Array(items) if items.is_empty() => {}
@@ -94,12 +94,12 @@ impl Keys {
     }
 
     /// Adds a key whose empty value means something, as an empty schema still asks for JSON.
-    fn even_if_empty(mut self, key: &str, value: Option<Value>) -> Keys {
+    pub(crate) fn even_if_empty(mut self, key: &str, value: Option<Value>) -> Keys {
         self.0.extend(value.map(|value| (key.into(), value)));
         self
     }
 
-    fn unless<T: PartialEq + Into<Value>>(self, key: &str, value: T, default: T) -> Keys {
+    pub(crate) fn unless<T: PartialEq + Into<Value>>(self, key: &str, value: T, default: T) -> Keys {
         if value == default { self } else { self.with(key, value) }
     }
 
@@ -174,10 +174,11 @@ fn settings_keys(settings: &Settings) -> Keys {
         .with("recall", json!(settings.recall))
         .with("agents", named(&settings.agents, agent_keys))
         .with("live", named(&settings.live, |agent| live::live_keys(agent)))
+        .with("modules", crate::modules::export(&settings.modules))
         .with("schedules", named(&settings.schedules, workflows::schedule_keys))
 }
 
-fn hours_keys(hours: &Hours) -> Keys {
+pub(crate) fn hours_keys(hours: &Hours) -> Keys {
     Keys(day_runs(hours).map(|(days, spans)| (days, spans_text(spans).into())).collect())
 }
 
@@ -198,7 +199,7 @@ fn agent_keys(agent: &Agent) -> Keys {
         .even_if_empty("output_schema", agent.output_schema.clone())
 }
 
-fn duration(ms: u64) -> String {
+pub(crate) fn duration(ms: u64) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
     let (size, unit) = units.into_iter().find(|unit| ms.is_multiple_of(unit.0)).unwrap_or((1, "ms"));
     format!("{}{unit}", ms / size)

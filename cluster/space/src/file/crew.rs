@@ -56,7 +56,7 @@ fn ready(network: &Network) -> &'static [&'static str] {
 }
 
 /// The agents that some room has.
-pub(super) fn agent_names(network: &Network) -> BTreeSet<&str> {
+pub(crate) fn agent_names(network: &Network) -> BTreeSet<&str> {
     declared(network).map(|it| it.name).chain(ready(network).iter().copied()).collect()
 }
 
@@ -105,6 +105,7 @@ fn review_capabilities(network: &Network, reader: &Reader) {
     let mut known: BTreeSet<String> = agent_names(network).iter().map(|name| format!("agent.{name}")).collect();
     known.extend(network.workflows.keys().map(|name| format!("workflow.{name}")));
     known.extend(captain::CAPABILITIES.into_iter().chain(BUILT_IN).map(String::from));
+    known.extend(crate::modules::capabilities().map(String::from));
     known.extend(network.tools.values().map(|tool| tool.capability.clone()));
     let names_one_of_several = |capability: &str| {
         let entry = capability.split_once("__").filter(|(_, name)| !name.is_empty());

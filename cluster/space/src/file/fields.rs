@@ -20,20 +20,21 @@ use super::tree::{Node, Value, parse_number};
 /// The longest context or instruction. No model's window holds more.
 const TEXT_MAX_BYTES: usize = 1 << 20;
 /// The longest name, topic or other short text.
-pub(super) const LABEL_MAX_BYTES: usize = 1024;
+pub(crate) const LABEL_MAX_BYTES: usize = 1024;
 /// The most topics, audiences, capabilities, agents, models or tools in one list.
-pub(super) const ITEMS_MAX: usize = 1000;
+pub(crate) const ITEMS_MAX: usize = 1000;
 
 /// The keys that hold sentences, in which a `#` may be meant as text.
 const PROSE: [&str; 4] = ["context", "description", "instructions", "name"];
 /// The other keys that may have no value, because they only ever add something.
-const ADDITIVE: [&str; 12] = [
+const ADDITIVE: [&str; 13] = [
     "agents",
     "capabilities",
     "communities",
     "env",
     "headers",
     "live",
+    "modules",
     "query",
     "rooms",
     "schedules",
@@ -44,29 +45,29 @@ const ADDITIVE: [&str; 12] = [
 
 /// A value, with its key and the feature that fills its templates, if any.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
-    pub(super) reader: &'a Reader<'a>,
-    pub(super) key: &'a str,
-    pub(super) line: Line,
-    pub(super) node: &'a Node,
+pub(crate) struct Field<'a> {
+    pub(crate) reader: &'a Reader<'a>,
+    pub(crate) key: &'a str,
+    pub(crate) line: Line,
+    pub(crate) node: &'a Node,
     pub(super) scope: Option<Rc<Scope>>,
 }
 
 impl<'a> Field<'a> {
     /// Reports a problem with this value; `message` follows its key.
-    pub(super) fn refuse<T>(&self, message: impl Display) -> Option<T> {
+    pub(crate) fn refuse<T>(&self, message: impl Display) -> Option<T> {
         self.reader.error(self.line, format!("{} {message}", quote(self.key)));
         None
     }
 
     /// Names the feature or row that fills this value, for a message. A value with no template is the same for all.
-    pub(super) fn whose(&self) -> String {
+    pub(crate) fn whose(&self) -> String {
         let scope = self.scope.as_ref().filter(|_| self.node.text().is_none_or(|text| text.contains('{')));
         scope.map(|scope| format!(" for {}", scope.label())).unwrap_or_default()
     }
 
     /// Warns if YAML took what may be the rest of this text for a comment.
-    pub(super) fn warn_if_cut(&self) {
+    pub(crate) fn warn_if_cut(&self) {
         if self.node.is_cut {
             let remedy = "put quotes round the text to keep the rest, or a space after the `#` if it is a comment";
             self.reader
@@ -83,18 +84,19 @@ impl<'a> Field<'a> {
             "knowledge" => "list some files, or write `knowledge: []` to remove all that it listed",
             "approval" => "write `approval: true` or `approval: false`",
             "where" => "give a property and its value, or remove the key to take every feature",
+            "primary" | "background" => "put quotes round a colour, since `#` starts a comment",
             _ => "give it one, or remove the key",
         };
         self.refuse(format_args!("has no value; {remedy}"))
     }
 
     /// The text, with any template filled in. Blank text is absent.
-    pub(super) fn text(&self) -> Option<String> {
+    pub(crate) fn text(&self) -> Option<String> {
         self.verbatim().filter(|text| !text.trim().is_empty())
     }
 
     /// The text, with any template filled in, even if it is blank.
-    pub(super) fn verbatim(&self) -> Option<String> {
+    pub(crate) fn verbatim(&self) -> Option<String> {
         let Some(text) = self.node.text() else {
             let hint = if self.node.entries().is_some() { "; put quotes round text that has `: ` in it" } else { "" };
             return self.refuse(format_args!("must be text, not {}{hint}", self.node.kind()));
@@ -111,7 +113,7 @@ impl<'a> Field<'a> {
     }
 
     /// Short text, without the space round it.
-    pub(super) fn label(&self) -> Option<String> {
+    pub(crate) fn label(&self) -> Option<String> {
         let text = self.text()?;
         if text.len() > LABEL_MAX_BYTES {
             return self.refuse(format_args!("is longer than {LABEL_MAX_BYTES} bytes"));
@@ -120,7 +122,7 @@ impl<'a> Field<'a> {
     }
 
     /// Short text that may not be blank, because leaving it out would change the file's meaning.
-    pub(super) fn word(&self) -> Option<String> {
+    pub(crate) fn word(&self) -> Option<String> {
         let errors_before = self.reader.errors_seen();
         let word = self.label();
         if word.is_none() && self.reader.errors_seen() == errors_before {
@@ -129,7 +131,7 @@ impl<'a> Field<'a> {
         word
     }
 
-    pub(super) fn number(&self) -> Option<f64> {
+    pub(crate) fn number(&self) -> Option<f64> {
         let number = match self.node.value {
             Value::Text(_) => parse_number(&self.word()?),
             _ => self.node.number(),
@@ -137,18 +139,18 @@ impl<'a> Field<'a> {
         number.or_else(|| self.refuse("must be a number, such as 12 or 0.5"))
     }
 
-    pub(super) fn number_in(&self, range: RangeInclusive<f64>) -> Option<f64> {
+    pub(crate) fn number_in(&self, range: RangeInclusive<f64>) -> Option<f64> {
         Some(self.number()?)
             .filter(|number| range.contains(number))
             .or_else(|| self.refuse(format_args!("must be from {} to {}", range.start(), range.end())))
     }
 
-    pub(super) fn whole_number_in(&self, range: RangeInclusive<u32>) -> Option<u32> {
+    pub(crate) fn whole_number_in(&self, range: RangeInclusive<u32>) -> Option<u32> {
         let number = self.number_in(f64::from(*range.start())..=f64::from(*range.end()))?;
         if number.fract() == 0.0 { Some(number as u32) } else { self.refuse("must be a whole number") }
     }
 
-    pub(super) fn flag(&self) -> Option<bool> {
+    pub(crate) fn flag(&self) -> Option<bool> {
         match self.word()?.to_lowercase().as_str() {
             "true" | "yes" | "on" => Some(true),
             "false" | "no" | "off" => Some(false),
@@ -156,7 +158,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Option<T> {
+    pub(crate) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Option<T> {
         let word = self.word()?;
         let chosen = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(&word)).map(|choice| choice.1.clone());
         chosen.or_else(|| {
@@ -164,7 +166,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub(super) fn items(&self) -> Vec<Field<'a>> {
+    pub(crate) fn items(&self) -> Vec<Field<'a>> {
         let items = self.node.list().or_else(|| {
             self.refuse(format_args!("must be a list, not {}; start each item with `- `", self.node.kind()))
         });
@@ -172,7 +174,7 @@ impl<'a> Field<'a> {
     }
 
     /// A list of short texts, without repeats. One text alone is a list of one.
-    pub(super) fn list_of(&self, read: impl Fn(&Field<'a>) -> Option<String>) -> Vec<String> {
+    pub(crate) fn list_of(&self, read: impl Fn(&Field<'a>) -> Option<String>) -> Vec<String> {
         let items = match self.node.text() {
             Some(text) if text.contains(',') && !text.contains("{{") => {
                 return self.refuse("must be a list; put brackets round it, as in [one, two]").unwrap_or_default();
@@ -188,7 +190,7 @@ impl<'a> Field<'a> {
     }
 
     /// The entries of a map whose keys the user chooses.
-    pub(super) fn entries(&self) -> Option<Vec<Field<'a>>> {
+    pub(crate) fn entries(&self) -> Option<Vec<Field<'a>>> {
         let entries = match &self.node.value {
             Value::Map(entries) if entries.len() > ITEMS_MAX => {
                 return self.refuse(format_args!("has over {ITEMS_MAX} keys"));
@@ -209,27 +211,32 @@ impl<'a> Field<'a> {
     }
 
     /// The entries of a map whose keys are fixed.
-    pub(super) fn keys(&self) -> Option<Keys<'a>> {
+    pub(crate) fn keys(&self) -> Option<Keys<'a>> {
         Some(Keys { reader: self.reader, line: self.line, unread: self.entries()?, known: Vec::new() })
     }
 }
 
 /// The keys of a map that have not been read yet.
 #[derive(Clone)]
-pub(super) struct Keys<'a> {
-    pub(super) reader: &'a Reader<'a>,
-    pub(super) line: Line,
+pub(crate) struct Keys<'a> {
+    pub(crate) reader: &'a Reader<'a>,
+    pub(crate) line: Line,
     unread: Vec<Field<'a>>,
     known: Vec<&'static str>,
 }
 
 impl<'a> Keys<'a> {
-    pub(super) fn has(&self, key: &str) -> bool {
+    /// As if this value were a map with nothing in it.
+    pub(crate) fn none(field: &Field<'a>) -> Keys<'a> {
+        Keys { reader: field.reader, line: field.line, unread: Vec::new(), known: Vec::new() }
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
         self.unread.iter().any(|field| field.key == key)
     }
 
     /// The value of a key, unless it is absent or null. For most keys null is an error.
-    pub(super) fn take(&mut self, key: &'static str) -> Option<Field<'a>> {
+    pub(crate) fn take(&mut self, key: &'static str) -> Option<Field<'a>> {
         let field = self.take_unchecked(key)?;
         if PROSE.contains(&key) {
             field.warn_if_cut();
@@ -242,7 +249,7 @@ impl<'a> Keys<'a> {
     }
 
     /// The value of a key, even if it is null.
-    pub(super) fn take_unchecked(&mut self, key: &'static str) -> Option<Field<'a>> {
+    pub(crate) fn take_unchecked(&mut self, key: &'static str) -> Option<Field<'a>> {
         if !self.known.contains(&key) {
             self.known.push(key);
         }
@@ -250,23 +257,16 @@ impl<'a> Keys<'a> {
         Some(self.unread.remove(at))
     }
 
-    pub(super) fn read<T>(&mut self, key: &'static str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
+    pub(crate) fn read<T>(&mut self, key: &'static str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
         read(&self.take(key)?)
     }
 
-    pub(super) fn require(&mut self, key: &'static str, purpose: &str) -> Option<Field<'a>> {
+    pub(crate) fn require(&mut self, key: &'static str, purpose: &str) -> Option<Field<'a>> {
         let field = self.take_unchecked(key).filter(|field| !field.node.is_null());
         if field.is_none() {
             self.reader.error(self.line, format!("`{key}` is missing; {purpose}"));
         }
         field
-    }
-
-    /// Refuses keys that are reserved for features that this version does not have.
-    pub(super) fn unsupported(&mut self, keys: &[&str]) {
-        for field in self.unread.extract_if(.., |field| keys.contains(&field.key)) {
-            field.refuse::<()>("is not supported by this version of Wardroom; remove it");
-        }
     }
 
     /// The same keys, as templates to be filled from a feature.
@@ -276,13 +276,13 @@ impl<'a> Keys<'a> {
         keys
     }
 
-    pub(super) fn override_with(&mut self, other: &Keys<'a>) {
+    pub(crate) fn override_with(&mut self, other: &Keys<'a>) {
         self.unread.retain(|field| !other.has(field.key));
         self.unread.extend_from_slice(&other.unread);
     }
 
     /// Reports the keys that nothing asked for.
-    pub(super) fn finish(self) {
+    pub(crate) fn finish(self) {
         for field in self.unread {
             // In `{api_key:abc}` the value is part of the key, and may be a secret.
             let message = match field.key.split_once([':', '=']) {

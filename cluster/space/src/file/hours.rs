@@ -10,7 +10,7 @@ use crate::{Holiday, Hours, Network, Settings};
 
 const USUAL: &str = "usual";
 
-pub(super) fn read_hours(field: &Field) -> Option<Hours> {
+pub(crate) fn read_hours(field: &Field) -> Option<Hours> {
     let mut rules: Vec<(Days, Vec<Span>)> = Vec::new();
     if field.node.entries().is_some() {
         let entries = field.entries().filter(|entries| !entries.is_empty());

@@ -39,10 +39,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use self::fields::Field;
+pub(crate) use self::crew::agent_names;
+pub(crate) use self::fields::{Field, Keys};
+pub(crate) use self::hours::read_hours;
 pub(crate) use self::models::default_models;
 pub use self::problems::FileErrors;
 use self::problems::{Line, Problem, Problems};
+pub(crate) use self::problems::{quote, suggest};
+pub(crate) use self::settings::{read_budget, read_named};
+pub(crate) use self::values::read_expiry_ms;
 pub(crate) use self::tools::{DEFAULT_METHOD, DEFAULT_RETRIES, default_timeout_ms};
 pub use self::values::parse_ms;
 pub(crate) use self::workflows::{DEFAULT_AT_ONCE, DEFAULT_LIMIT};
@@ -150,13 +155,14 @@ fn read_network(root: &Field) -> Option<Network> {
         crew::review_crew(&network, root.reader);
         schedules::review_schedules(&network, root.reader);
         live::review_live(&network, root.reader);
+        crate::modules::review(&network, root.reader);
     }
     Some(network)
 }
 
 /// What one load shares: its problems, its running totals, and what it has already read.
-struct Reader<'a> {
-    files: &'a dyn Files,
+pub(crate) struct Reader<'a> {
+    pub(crate) files: &'a dyn Files,
     templates: minijinja::Environment<'static>,
     problems: RefCell<Problems>,
     errors_seen: Cell<usize>,
@@ -191,12 +197,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn error(&self, line: impl Into<Option<Line>>, message: String) {
+    pub(crate) fn error(&self, line: impl Into<Option<Line>>, message: String) {
         self.errors_seen.update(|seen| seen + 1);
         self.problems.borrow_mut().error(Problem::new(line, message));
     }
 
-    fn warn(&self, line: impl Into<Option<Line>>, message: String) {
+    pub(crate) fn warn(&self, line: impl Into<Option<Line>>, message: String) {
         self.problems.borrow_mut().warn(Problem::new(line, message));
     }
 

@@ -105,7 +105,7 @@ impl Problems {
 }
 
 /// Quotes the user's text on one line, with nothing in it that a terminal would act on or hide.
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     let mut quoted = String::from("`");
     for c in text.chars().take(QUOTE_MAX_CHARS) {
         if c.is_control() || matches!(c, '\u{a0}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{feff}') {
@@ -118,7 +118,7 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 /// The end of a message about an unknown word: the nearest known one, and all of them if none is close.
-pub(super) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED_MAX: usize = 16;
     let word: String = word.chars().take(QUOTE_MAX_CHARS).flat_map(char::to_lowercase).collect();
     let likeness = |known: &str| {

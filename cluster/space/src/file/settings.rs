@@ -20,7 +20,6 @@ const PERIODS: [(&str, Per); 4] =
     [("hour", Per::Hour), ("day", Per::Day), ("month", Per::Month), ("total", Per::Total)];
 
 pub(super) fn read_settings(keys: &mut Keys) -> Settings {
-    keys.unsupported(&["modules"]);
     Settings {
         context: keys.read("context", Field::text),
         timezone: keys.read("timezone", read_timezone),
@@ -31,6 +30,7 @@ pub(super) fn read_settings(keys: &mut Keys) -> Settings {
             .read("live", |it| read_named(it, |it| super::live::read_live_agent(it).map(Into::into)))
             .unwrap_or_default(),
         schedules: keys.read("schedules", |it| read_named(it, super::schedules::read_schedule)).unwrap_or_default(),
+        modules: keys.read("modules", crate::modules::read).unwrap_or_default(),
         recall: keys.read("recall", read_recall),
         budget: keys.read("budget", read_budget),
         max_tasks: keys.read("max_tasks", |it| it.whole_number_in(1..=TASKS_MAX)),
@@ -38,7 +38,7 @@ pub(super) fn read_settings(keys: &mut Keys) -> Settings {
 }
 
 /// Reads a map whose keys are names, which follow the rules for ids.
-pub(super) fn read_named<T>(field: &Field, read: impl Fn(&Field) -> Option<T>) -> Option<BTreeMap<String, T>> {
+pub(crate) fn read_named<T>(field: &Field, read: impl Fn(&Field) -> Option<T>) -> Option<BTreeMap<String, T>> {
     let mut named = BTreeMap::new();
     for entry in field.entries()? {
         match ids::checked(entry.key) {
@@ -62,7 +62,7 @@ fn read_timezone(field: &Field) -> Option<String> {
     field.refuse(format_args!("must be an IANA time zone, and {} is not one; {hint}", quote(&name)))
 }
 
-fn read_budget(field: &Field) -> Option<Budget> {
+pub(crate) fn read_budget(field: &Field) -> Option<Budget> {
     let mut keys = field.keys()?;
     let tokens = keys.require("tokens", "it is the most that may be spent, as in `budget: {tokens: 50000, per: day}`");
     let tokens = tokens.and_then(|field| match field.number_in(0.0..=BUDGET_MAX_TOKENS)? {

@@ -9,7 +9,7 @@ use super::fields::{Field, ITEMS_MAX, Keys};
 use super::problems::{quote, suggest};
 use super::settings::read_named;
 use super::values::{read_expiry_ms, read_object_schema, read_secret_name, read_timeout_ms};
-use crate::{Approval, BUILT_IN_TOOLS, Effect, TemplatePart, ToolSettings, ToolSource, Webhook, template_parts};
+use crate::{Approval, BUILT_IN_TOOLS, Effect, TemplatePart, ToolSettings, ToolSource, Webhook, event_types, template_parts};
 
 pub(crate) const DEFAULT_METHOD: &str = "POST";
 pub(crate) const DEFAULT_RETRIES: u32 = 4;
@@ -20,21 +20,6 @@ const NAME_MAX_BYTES: usize = 64;
 const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 const EFFECTS: [(&str, Effect); 3] =
     [("read", Effect::Read), ("idempotent", Effect::Idempotent), ("once", Effect::Once)];
-/// Every type of event, and every family of them.
-const EVENTS: [&str; 12] = [
-    "task.created",
-    "task.waiting",
-    "task.done",
-    "task.failed",
-    "task.cancelled",
-    "task.*",
-    "message.created",
-    "message.*",
-    "conversation.transferred",
-    "conversation.staff_called",
-    "conversation.mode_changed",
-    "conversation.*",
-];
 
 type ReadSource = fn(&mut Keys) -> Option<ToolSource>;
 const SOURCES: [(&str, ReadSource); 5] =
@@ -192,7 +177,10 @@ fn read_webhook(field: &Field) -> Option<Webhook> {
     let url = keys.require("url", "it is the address that events are sent to").and_then(|url| read_url(&url));
     let secret = keys.require("secret", "it signs each delivery, as in `secret: {secret: HOOK_KEY}`");
     let secret = secret.and_then(|secret| read_secret_name(&secret));
-    let read_event = |event: &Field| event.choice(&EVENTS.map(|it| (it, it))).map(String::from);
+    let families = event_types().filter_map(|it| Some(format!("{}.*", it.split_once('.')?.0)));
+    let known: Vec<String> = event_types().map(String::from).chain(families).collect();
+    let known: Vec<_> = known.iter().map(|it| (&**it, &**it)).collect();
+    let read_event = |event: &Field| event.choice(&known).map(String::from);
     let events = keys.read("events", |events| Some(events.list_of(read_event))).unwrap_or_default();
     keys.finish();
     Some(Webhook { url: url?, secret: secret?, events })

@@ -9,25 +9,25 @@ use super::problems::{Line, Problem};
 use super::{json, yaml};
 
 /// The most bytes in a network file or a map.
-pub(super) const FILE_MAX_BYTES: usize = 256 << 20;
+pub(crate) const FILE_MAX_BYTES: usize = 256 << 20;
 /// The most values in one, counting an alias as all that it stands for.
-pub(super) const VALUES_MAX: usize = 20_000_000;
+pub(crate) const VALUES_MAX: usize = 20_000_000;
 /// The deepest nesting, which bounds the recursion of everything that walks a tree.
-pub(super) const DEPTH_MAX: usize = 64;
+pub(crate) const DEPTH_MAX: usize = 64;
 
 /// Clones share their contents.
 #[derive(Clone)]
-pub(super) struct Node {
-    pub(super) line: Line,
-    pub(super) value: Value,
+pub(crate) struct Node {
+    pub(crate) line: Line,
+    pub(crate) value: Value,
     /// Whether it is YAML text with no quotes, which in a schema may stand for a number, true or false.
-    pub(super) is_bare: bool,
+    pub(crate) is_bare: bool,
     /// Whether it has no quotes and ends at a comment that does not look like one, as in `desk #4`.
-    pub(super) is_cut: bool,
+    pub(crate) is_cut: bool,
 }
 
 #[derive(Clone)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Null,
     Bool(bool),
     Number(serde_json::Number),
@@ -38,22 +38,22 @@ pub(super) enum Value {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
-    pub(super) key: Rc<str>,
-    pub(super) line: Line,
-    pub(super) node: Node,
+pub(crate) struct Entry {
+    pub(crate) key: Rc<str>,
+    pub(crate) line: Line,
+    pub(crate) node: Node,
 }
 
 impl Node {
-    pub(super) fn new(line: Line, value: Value) -> Node {
+    pub(crate) fn new(line: Line, value: Value) -> Node {
         Node { line, value, is_bare: false, is_cut: false }
     }
 
-    pub(super) fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }
 
-    pub(super) fn text(&self) -> Option<Cow<'_, str>> {
+    pub(crate) fn text(&self) -> Option<Cow<'_, str>> {
         match &self.value {
             Value::Text(text) => Some(Cow::Borrowed(text)),
             Value::Bool(flag) => Some(flag.to_string().into()),
@@ -63,7 +63,7 @@ impl Node {
         }
     }
 
-    pub(super) fn number(&self) -> Option<f64> {
+    pub(crate) fn number(&self) -> Option<f64> {
         match &self.value {
             Value::Number(number) => number.as_f64(),
             Value::Text(text) => parse_number(text),
@@ -71,22 +71,22 @@ impl Node {
         }
     }
 
-    pub(super) fn list(&self) -> Option<&[Node]> {
+    pub(crate) fn list(&self) -> Option<&[Node]> {
         if let Value::List(items) = &self.value { Some(items) } else { None }
     }
 
-    pub(super) fn entries(&self) -> Option<&[Entry]> {
+    pub(crate) fn entries(&self) -> Option<&[Entry]> {
         if let Value::Map(entries) = &self.value { Some(entries) } else { None }
     }
 
     /// The value of a key, unless it is absent or null.
-    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         let entry = self.entries()?.iter().find(|entry| &*entry.key == key)?;
         Some(&entry.node).filter(|node| !node.is_null())
     }
 
     /// What this is, for a message that must not repeat the value itself.
-    pub(super) fn kind(&self) -> &'static str {
+    pub(crate) fn kind(&self) -> &'static str {
         match self.value {
             Value::Null => "nothing",
             Value::Bool(_) => "true or false",
@@ -98,12 +98,12 @@ impl Node {
     }
 }
 
-pub(super) fn parse_number(text: &str) -> Option<f64> {
+pub(crate) fn parse_number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 /// Reads UTF-8, or UTF-16 in either byte order, with or without a byte order mark.
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     if bytes.len() > FILE_MAX_BYTES {
         return Err(Problem::new(None, format!("the file is over {} MiB", FILE_MAX_BYTES >> 20)));
     }
@@ -124,7 +124,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
 }
 
 /// Parses a network file. JSON is YAML too, but its own parser is several times quicker.
-pub(super) fn parse(text: &str) -> Result<Node, Problem> {
+pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     if !text.trim_start().starts_with('{') {
         return yaml::parse(text);

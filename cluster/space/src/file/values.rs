@@ -11,20 +11,20 @@ use crate::schema::SCHEMA_MAX_BYTES;
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 const SECRET_NAME_MAX_BYTES: usize = 64;
 /// The longest key that the user chooses. Once escaped it still fits in YAML's 1,024 characters.
-pub(super) const KEY_MAX_BYTES: usize = 160;
+pub(crate) const KEY_MAX_BYTES: usize = 160;
 
-pub(super) fn read_timeout_ms(field: &Field) -> Option<u64> {
+pub(crate) fn read_timeout_ms(field: &Field) -> Option<u64> {
     parse_ms(&field.word()?, DAY_MS)
         .or_else(|| field.refuse("must be a time with its unit, such as 500ms, 30s or 2m, and at most 24h"))
 }
 
-pub(super) fn read_expiry_ms(field: &Field) -> Option<u64> {
+pub(crate) fn read_expiry_ms(field: &Field) -> Option<u64> {
     parse_ms(&field.word()?, 365 * DAY_MS)
         .or_else(|| field.refuse("must be a time with its unit, such as 30m, 48h or 7d, and at most 365d"))
 }
 
 /// Minutes must be spelt out, because someone who writes `6m` may well mean months.
-pub(super) fn read_retention_ms(field: &Field) -> Option<u64> {
+pub(crate) fn read_retention_ms(field: &Field) -> Option<u64> {
     let text = field.word()?;
     if text.trim_end_matches(char::is_whitespace).ends_with(['m', 'M']) {
         return field.refuse("could mean minutes or months; write minutes as 30min, and months as days, such as 180d");
@@ -41,12 +41,12 @@ pub fn parse_ms(text: &str, max_ms: u64) -> Option<u64> {
 }
 
 /// Reads `{secret: NAME}`. No message repeats the value, which may be the secret itself.
-pub(super) fn read_secret_name(field: &Field) -> Option<String> {
+pub(crate) fn read_secret_name(field: &Field) -> Option<String> {
     read_secret_name_beside(field, &[])
 }
 
 /// Reads `{secret: NAME}` where `others` may stand beside `secret`.
-pub(super) fn read_secret_name_beside(field: &Field, others: &[&str]) -> Option<String> {
+pub(crate) fn read_secret_name_beside(field: &Field, others: &[&str]) -> Option<String> {
     let entries = field.node.entries().unwrap_or_default();
     let is_alone = entries.iter().filter(|entry| !others.contains(&&*entry.key)).count() == 1;
     let Some(name) = field.node.get("secret").filter(|_| is_alone).and_then(Node::text) else {
@@ -63,12 +63,12 @@ pub(super) fn read_secret_name_beside(field: &Field, others: &[&str]) -> Option<
     field.refuse("must give the secret's name, such as LLM_KEY, in letters, digits and `_`, and not its value")
 }
 
-pub(super) fn read_schema(field: &Field) -> Option<serde_json::Value> {
+pub(crate) fn read_schema(field: &Field) -> Option<serde_json::Value> {
     checked_schema(field, read_object(field)?)
 }
 
 /// Reads a schema that only objects can meet. Model servers insist that it says so.
-pub(super) fn read_object_schema(field: &Field) -> Option<serde_json::Value> {
+pub(crate) fn read_object_schema(field: &Field) -> Option<serde_json::Value> {
     let mut schema = read_object(field)?;
     if schema.entry("type").or_insert("object".into()) != "object" {
         return field.refuse("must have `type: object`, with each argument under `properties`");
@@ -77,7 +77,7 @@ pub(super) fn read_object_schema(field: &Field) -> Option<serde_json::Value> {
 }
 
 /// Reads any JSON.
-pub(super) fn read_value(field: &Field) -> Option<serde_json::Value> {
+pub(crate) fn read_value(field: &Field) -> Option<serde_json::Value> {
     let mut bytes = 0;
     let json = read_json(field, field.node, &mut bytes);
     field.reader.count_text(bytes, field.line)?;

@@ -40,6 +40,29 @@ impl<'a> Diary<'a> {
         Some(Diary { hours, levels, zone })
     }
 
+    /// A week's hours in a time zone, with no holidays.
+    pub(crate) fn weekly(hours: &'a Hours, zone: &str) -> Diary<'a> {
+        Diary { hours, levels: [None; 3], zone: TimeZoneDatabase::bundled().get(zone).unwrap_or(TimeZone::UTC) }
+    }
+
+    /// When the place opens and closes, in milliseconds and in order, for a year from the day before `from_ms`.
+    pub(crate) fn periods_ms(&self, from_ms: u64) -> impl Iterator<Item = [u64; 2]> {
+        let ms = |at: Timestamp| u64::try_from(at.as_millisecond()).unwrap_or(0);
+        self.periods(instant(from_ms)).map(move |(opens, closes)| [ms(opens), ms(closes)])
+    }
+
+    /// Whether the place stays open from one time to another.
+    pub(crate) fn is_open_through(&self, [from_ms, to_ms]: [u64; 2]) -> bool {
+        let mut reached = from_ms;
+        for [opens, closes] in self.periods_ms(from_ms) {
+            if opens > reached || reached >= to_ms {
+                break;
+            }
+            reached = reached.max(closes);
+        }
+        reached >= to_ms
+    }
+
     /// Whether the place is open. It is quicker than [`Diary::opening`], which also looks ahead.
     pub fn is_open(&self, now_ms: u64) -> bool {
         let now = instant(now_ms);

@@ -26,6 +26,13 @@ pub struct Hours {
     pub(crate) week: Box<[Vec<Span>; 7]>,
 }
 
+impl Hours {
+    /// Open at all times.
+    pub(crate) fn always() -> Hours {
+        Hours { week: Box::new(std::array::from_fn(|_| vec![Span { opens: 0, closes: spans::DAY }])) }
+    }
+}
+
 /// Dates on which the week's hours do not hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Holiday {

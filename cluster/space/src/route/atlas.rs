@@ -184,7 +184,12 @@ impl Atlas {
 
     /// The IANA time zone of the nearest level that states one, or `UTC`.
     pub fn timezone(&self, ix: RoomIx) -> &str {
-        self.levels(ix).into_iter().find_map(|level| level.timezone.as_deref()).unwrap_or("UTC")
+        self.timezone_at(crate::Level::Room(ix))
+    }
+
+    /// The same, for any level.
+    pub fn timezone_at(&self, level: crate::Level) -> &str {
+        self.network.levels_from(level).find_map(|level| level.timezone.as_deref()).unwrap_or("UTC")
     }
 
     /// The room's opening hours, if any level states some.

@@ -63,6 +63,8 @@ pub enum Change {
     Forget { id: MemoryId },
     /// Passes on the run's conversation, unless that has left the run's room.
     HandOver(Handover),
+    /// Changes a module's records.
+    Module(crate::modules::ModuleChange),
     /// Notes passages that the model was shown.
     Cite(Sources),
     /// Keeps a summary of the run's conversation, and settles the model call that wrote it.
@@ -253,6 +255,7 @@ impl Tx<'_> {
                     .filter(|it| it.turn == Some(run.id) && handover.passing == Passing::CallStaff);
                 self.hand_over(id, moved.map_or(run.room, |it| it.room), handover, None).map(drop)
             }
+            Change::Module(change) => self.change_module(change, None).map(drop),
             Change::Cite(sources) => self.cite(run.id, sources),
             Change::Summarise { summary, usage } => {
                 self.settle(run, Some(usage))?;

@@ -32,6 +32,7 @@ fn make(world: &mut World, maker: Option<&Key>, grant: Grant, expires: Option<Ti
         expires,
         revoked: None,
         unclaimed_until: None,
+        origin: None,
     };
     world.run(Command::CreateKey { key: key.clone(), once: None }).map(|_| key)
 }

@@ -128,6 +128,7 @@ impl World {
             webhooks: Vec::new(),
             budgets_changed: false,
             has_schedules: false,
+            host: None,
             retention: wardroom_space::Retention::default(),
             by: KeyId::ROOT,
             note: VersionNote::default(),

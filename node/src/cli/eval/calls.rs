@@ -164,7 +164,8 @@ pub(super) async fn warn_of_unknown_tools(session: &Session, scores: &[Score<'_>
         for tool in tools {
             let is_declared = |name: &str| ["tools", "workflows"].iter().any(|kind| file[kind].get(name).is_some());
             let entry = tool.strip_prefix("workflow.").or(tool.split("__").next());
-            if !BUILT_IN_TOOLS.contains(&tool) && !is_declared(tool) && !entry.is_some_and(is_declared) {
+            let is_ready = BUILT_IN_TOOLS.contains(&tool) || wardroom_tree::modules::is_tool(tool);
+            if !is_ready && !is_declared(tool) && !entry.is_some_and(is_declared) {
                 warn(&format!("`never_calls` names `{tool}`, which is not a tool of {network}; is it misspelt?"));
             }
         }

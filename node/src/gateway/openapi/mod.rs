@@ -128,6 +128,7 @@ fn about(segment: &str) -> (&'static str, &'static str) {
         "room" => ("string", "A room's id."),
         "path" => ("string", "A room's path: network/community/room."),
         "person" => ("string", "An end user's name, or a key's id."),
+        "token" => ("string", "Its secret."),
         "name" => ("string", "Its name."),
         _ => ("string", "Its id."),
     }

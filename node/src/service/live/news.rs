@@ -10,9 +10,6 @@ use wardroom_tree::Layout;
 use crate::service::places::Target;
 use crate::service::{Caller, timestamp};
 
-pub(in crate::service) const TYPES: [&str; 5] =
-    ["entity.entered", "entity.dwelled", "entity.exited", "agent.said", "agent.emitted"];
-
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(rename = "LiveEvent")]
@@ -41,13 +38,13 @@ pub(in crate::service) enum LiveInfo {
 }
 
 pub(in crate::service) fn type_of(news: &LiveNews) -> &'static str {
-    TYPES[match news {
-        LiveNews::Entered { .. } => 0,
-        LiveNews::Dwelled { .. } => 1,
-        LiveNews::Exited { .. } => 2,
-        LiveNews::Said { .. } => 3,
-        LiveNews::Emitted { .. } => 4,
-    }]
+    match news {
+        LiveNews::Entered { .. } => "entity.entered",
+        LiveNews::Dwelled { .. } => "entity.dwelled",
+        LiveNews::Exited { .. } => "entity.exited",
+        LiveNews::Said { .. } => "agent.said",
+        LiveNews::Emitted { .. } => "agent.emitted",
+    }
 }
 
 impl LiveInfo {

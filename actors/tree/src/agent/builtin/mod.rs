@@ -16,7 +16,9 @@ pub(super) use self::specs::{BuiltIn, Setting};
 use super::call::{Moved, shown_bytes};
 use super::observed::ToolUse;
 use super::scene::Scene;
+use super::window::cut;
 use super::worker::{Stop, Worker};
+use crate::modules::{self, ModuleError, Party};
 
 /// What a built-in tool does.
 enum Act {
@@ -42,6 +44,12 @@ impl From<StoreError> for Fault {
 
 fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Fault> {
     serde_json::from_value(arguments).map_err(|error| Fault::Invalid(format!("the arguments are not valid: {error}")))
+}
+
+/// A rehearsal leaves memories and modules' records as they are.
+fn unless_rehearsing(scene: &Scene, change: Change, said: &str) -> Act {
+    let is_real = scene.rehearsal.as_ref().is_none_or(|rehearsal| rehearsal.live);
+    Act::Commit(is_real.then_some(change).into_iter().collect(), said.to_owned())
 }
 
 /// As much of a long text as a model is shown at once, from the byte `offset`.
@@ -93,6 +101,29 @@ impl Worker<'_> {
     ) -> Result<Moved, Stop> {
         let used = self.start_use(scene, call, name, &input);
         let act = used.span.enter(|| self.run_workflow(scene, call, name, input));
+        used.span.run(self.carry_out(scene, call, &used, act)).await
+    }
+
+    pub(super) async fn call_module(
+        &mut self,
+        scene: &Scene,
+        call: CallId,
+        tool: &modules::Tool,
+        arguments: Value,
+    ) -> Result<Moved, Stop> {
+        let used = self.start_use(scene, call, tool.name, &arguments);
+        let act = used.span.enter(|| {
+            let viewer = scene.viewer.as_ref().ok_or_else(|| Fault::Denied(Refusal::KeyRevoked.to_string()))?;
+            let party = Party::new(self.context.replica.view(), &scene.layout, viewer);
+            let party = Party { owner: self.origin.owner.clone(), agent: Some(&scene.agent_name), ..party };
+            match (tool.call)(&party, scene.room, arguments) {
+                Ok((Some(change), said)) => Ok(unless_rehearsing(scene, Change::Module(change), &said)),
+                Ok((None, said)) => Ok(Act::Commit(Vec::new(), cut(&said, shown_bytes(scene)))),
+                Err(ModuleError::Store(error)) => Err(error.into()),
+                Err(denial @ ModuleError::Forbidden(_)) => Err(Fault::Denied(denial.to_string())),
+                Err(fault) => Err(Fault::Invalid(fault.to_string())),
+            }
+        });
         used.span.run(self.carry_out(scene, call, &used, act)).await
     }
 

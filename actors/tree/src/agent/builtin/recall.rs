@@ -4,7 +4,7 @@ use serde::Deserialize;
 use wardroom_raft::{now, random};
 use wardroom_state::{Change, Keeper, Memory, MemoryId};
 
-use super::{Act, Fault};
+use super::{Act, Fault, unless_rehearsing};
 use crate::agent::call::shown_bytes;
 use crate::agent::recalled::Recalled;
 use crate::agent::scene::Scene;
@@ -40,12 +40,6 @@ pub(super) struct Forget {
 #[serde(deny_unknown_fields)]
 pub(super) struct Seek {
     query: String,
-}
-
-/// A rehearsal leaves memories as they are.
-fn unless_rehearsing(scene: &Scene, change: Change, said: &str) -> Act {
-    let is_real = scene.rehearsal.as_ref().is_none_or(|rehearsal| rehearsal.live);
-    Act::Commit(is_real.then_some(change).into_iter().collect(), said.to_owned())
 }
 
 impl Worker<'_> {

@@ -5,6 +5,7 @@ use wardroom_models::ToolSpec;
 
 use super::recall::{OF_PERSON, OF_ROOM};
 use crate::agent::scene::Scene;
+use crate::parameters::{object, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::agent) enum BuiltIn {
@@ -43,14 +44,6 @@ pub(super) fn colleagues(scene: &Scene) -> Vec<&str> {
     let mut names = scene.layout.atlas().agent_names(scene.room);
     names.retain(|name| scene.can(&format!("agent.{name}")));
     names
-}
-
-fn object(required: &[&str], properties: Value) -> Value {
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-}
-
-fn text(description: &str) -> Value {
-    json!({ "type": "string", "description": description })
 }
 
 fn texts(description: &str) -> Value {

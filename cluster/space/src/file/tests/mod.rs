@@ -63,7 +63,7 @@ fn mistakes_are_refused_with_their_cause() {
         ("models: {default: {provider: embedded, concurrency: 2}}", "`concurrency` does not apply to the embedded"),
         ("models: {default: {provider: openai, model: m}}", "`base_url` is missing"),
         ("models: {default: {provider: anthropic}}", "`model` is missing"),
-        ("rooms: [{id: a, modules: {}}]", "`modules` is not supported"),
+        ("rooms: [{id: a, modules: {calender: true}}]", "did you mean `calendar`"),
         ("area: {file: a.geojson}", "a node never opens files"),
         ("area: {circle: {lon: 25, lat: 121, radius_m: 5}}", "swapped"),
         ("area: {circle: {lon: 0, lat: 0, radius_m: -5}}", "`radius_m` must be from"),

@@ -1,0 +1,164 @@
+//! Who wants messages, and from which rooms. A person has one record in a network, so no campaign finds them twice.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use wardroom_space::Point;
+use wardroom_space::modules::campaigns::Cap;
+
+use super::{Part, Stamp, table};
+use crate::machine::{Fault, Tx};
+use crate::table::Slot;
+use crate::{KeyId, NetworkId, Order, Owner, PlaceNumber, Read, Refusal, RoomId, State, StoreError, Time};
+
+const ROOMS_MAX: usize = 100;
+const PEOPLE_OF_ENTITY_MAX: usize = 16;
+
+/// A person's subscription to one room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    /// The room.
+    pub room: PlaceNumber,
+    /// The key that made it, which says whether they may still enter there.
+    pub key: KeyId,
+    /// When.
+    pub since: Time,
+}
+
+/// A person who has subscribed, or opted out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subscriber {
+    /// Who.
+    pub owner: Owner,
+    /// Their rooms, the oldest first. Opting out keeps them, so that campaigns can count whom they left out.
+    pub rooms: Vec<Membership>,
+    /// Where they said that they are.
+    pub location: Option<Point>,
+    /// The entity that stands for them.
+    pub entity: Option<String>,
+    /// When they opted out of everything.
+    pub opted_out: Option<Time>,
+    /// When they were sent their latest messages, oldest first.
+    pub sent: Vec<Time>,
+}
+
+impl Subscriber {
+    fn new(owner: &Owner) -> Self {
+        Self { owner: owner.clone(), rooms: Vec::new(), location: None, entity: None, opted_out: None, sent: Vec::new() }
+    }
+
+    /// Whether one more message now would be over a cap.
+    pub fn is_capped(&self, cap: Option<Cap>, now: Time) -> bool {
+        cap.is_some_and(|cap| self.sent.iter().filter(|at| at.0 + cap.per_ms > now.0).count() >= cap.messages as usize)
+    }
+
+    fn entity_slot(&self, network: NetworkId) -> Option<Slot> {
+        Some(self.owner.slot(table(network, Part::Entities).and_hash(self.entity.as_ref()?)))
+    }
+}
+
+/// A request to subscribe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Joining {
+    /// Who, and to which room.
+    pub stamp: Stamp,
+    /// Replaces their location.
+    pub location: Option<Point>,
+    /// Replaces their entity.
+    pub entity: Option<String>,
+    /// Whether they have asked to, though they had opted out.
+    pub rejoins: bool,
+}
+
+fn slot(network: NetworkId, owner: &Owner) -> Slot {
+    owner.slot(table(network, Part::Subscribers))
+}
+
+impl<S: Read> State<S> {
+    /// A person's record.
+    pub fn subscriber(&self, network: NetworkId, owner: &Owner) -> Result<Option<Subscriber>, StoreError> {
+        self.get(slot(network, owner))
+    }
+
+    /// A network's subscribers in a fixed order, each with its place in that, which names nobody.
+    pub fn subscribers(
+        &self,
+        network: NetworkId,
+        after: Option<&[u8]>,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, Subscriber), StoreError>> + use<'_, S> {
+        let all = table(network, Part::Subscribers);
+        self.scan(&all, after, Order::Ascending).map(move |pair| {
+            let (key, value) = pair?;
+            Ok((key.get(all.0.len()..).unwrap_or_default().to_vec(), crate::decode(&value)?))
+        })
+    }
+
+    /// The subscribers that an entity stands for.
+    pub fn people_of(&self, network: NetworkId, entity: &str) -> Result<Vec<Owner>, StoreError> {
+        self.records(&table(network, Part::Entities).and_hash(entity), None, Order::Ascending).collect()
+    }
+}
+
+impl Tx<'_> {
+    pub(super) fn keep_subscriber(&mut self, network: NetworkId, subscriber: &Subscriber) {
+        self.put(slot(network, &subscriber.owner), subscriber);
+    }
+
+    pub(super) fn subscribe(&mut self, Joining { stamp, location, entity, rejoins }: Joining) -> Result<(), Fault> {
+        let RoomId { network, number: room } = stamp.room;
+        self.live_room(stamp.room)?;
+        let mut it = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
+        // So that loading a list of customers again cannot undo what one of them asked for.
+        if it.opted_out.take().is_some() {
+            if !rejoins {
+                let detail = "this person has opted out; if they have asked to come back, say so with `rejoin`".into();
+                return Err(Refusal::Clash { code: "opted_out", detail }.into());
+            }
+            it.rooms.clear();
+        }
+        match it.rooms.iter_mut().find(|known| known.room == room) {
+            Some(known) => known.key = stamp.key,
+            None => {
+                for known in std::mem::take(&mut it.rooms) {
+                    it.rooms.extend(self.is_live(RoomId { network, number: known.room })?.then_some(known));
+                }
+                it.rooms.push(Membership { room, key: stamp.key, since: self.now });
+                self.report_event(&stamp, "subscription.created", json!({}))?;
+            }
+        }
+        if it.rooms.len() > ROOMS_MAX {
+            return Err(Refusal::TooMany { what: "subscriptions for one person", limit: ROOMS_MAX }.into());
+        }
+        it.location = location.or(it.location);
+        if let Some(entity) = entity {
+            it.entity_slot(network).into_iter().for_each(|slot| self.delete(slot));
+            if self.people_of(network, &entity)?.len() >= PEOPLE_OF_ENTITY_MAX {
+                return Err(Refusal::TooMany { what: "subscribers for one entity", limit: PEOPLE_OF_ENTITY_MAX }.into());
+            }
+            it.entity = Some(entity);
+            it.entity_slot(network).into_iter().for_each(|slot| self.put(slot, &it.owner));
+        }
+        self.keep_subscriber(network, &it);
+        Ok(())
+    }
+
+    pub(super) fn opt_out(&mut self, stamp: &Stamp, rooms: Option<Vec<PlaceNumber>>) -> Result<(), Fault> {
+        let network = stamp.room.network;
+        let old = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
+        let mut it = old.clone();
+        match &rooms {
+            Some(rooms) => it.rooms.retain(|known| !rooms.contains(&known.room)),
+            None => it.opted_out = it.opted_out.or(Some(self.now)),
+        }
+        if it != old {
+            self.keep_subscriber(network, &it);
+            self.report_event(stamp, "subscription.ended", json!({ "opted_out": rooms.is_none() }))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_subscriber(&mut self, network: NetworkId, owner: &Owner) -> Result<(), Fault> {
+        let entity = self.subscriber(network, owner)?.and_then(|it| it.entity_slot(network));
+        entity.into_iter().chain([slot(network, owner)]).for_each(|slot| self.delete(slot));
+        Ok(())
+    }
+}
