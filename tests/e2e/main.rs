@@ -18,6 +18,7 @@ mod handovers;
 mod keys;
 mod live;
 mod model;
+mod modules;
 mod network_commands;
 mod networks;
 mod node;

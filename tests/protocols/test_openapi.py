@@ -13,10 +13,11 @@ from acme import DESK, REPAIRS, network
 from harness import KEY, node
 from world import World, call
 
-from cluster import serving
+from cluster import serving, until
 
 # The field that takes each of these past routing.
 PLACES = {"/v1/chat": "room", "/v1/tasks": "room", "/api/agent/run": "room", "/v1/chat/completions": "model"}
+MODULES = {"brand": True, "calendar": {"resources": ["stand"]}, "campaigns": {"approval": False}, "social": True}
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -37,6 +38,7 @@ def alone():
         file["communities"][0]["rooms"][0]["schedules"] = {"yearly": {"cron": "0 0 1 1 *", "goal": "Count."}}
         # The scripted model speaks only OpenAI's protocol, so any other's room would be a 502.
         file["models"]["other"] = file["models"]["default"]
+        file["modules"] = MODULES
         it.call("PUT", "/v1/networks/acme", file)
         document = it.post("/v1/knowledge", {"scope": "acme", "title": "Kettles", "text": "A kettle costs 12 euros."})
         World.script.clear()
@@ -55,7 +57,21 @@ def alone():
             "keys": it.post("/v1/keys", {"role": "guest", "scope": "acme", "budget": {"tokens": 5}})["id"],
             "traces": chat["trace_id"],
         }
-        yield it, ids
+        yield it, ids | module_records(it)
+
+
+def module_records(it):
+    post = it.post("/v1/posts", {"room": DESK, "text": "Open late."})
+    it.post("/v1/posts", {"reply_to": post["id"], "text": "Until ten."})
+    it.post("/v1/subscriptions", {"room": DESK})
+    campaign = it.post("/v1/campaigns", {"room": DESK, "title": "Sale", "text": "Kettles."})
+    return {
+        "posts": post["id"],
+        "bookings": it.post("/v1/bookings", {"room": DESK, "start": "2040-05-01T10:00"})["id"],
+        "calendar-feeds": it.post("/v1/calendar-feeds", {"room": DESK})["id"],
+        "campaigns": campaign["id"],
+        "inbox": until("it is sent", lambda: it.call("GET", "/v1/inbox")["items"])[0]["id"],
+    }
 
 
 def operations(document):
@@ -64,7 +80,11 @@ def operations(document):
 
 def values(path, ids):
     names = {"network": "acme", "community": "west", "room": "desk", "path": DESK, "version": 1, "name": "a.txt"}
-    return names | {"person": "nobody", "id": next((id for kind, id in ids.items() if f"/{kind}/" in path), "none")}
+    return names | {
+        "person": "nobody",
+        "token": "none",
+        "id": next((id for kind, id in ids.items() if f"/{kind}/" in path), "none"),
+    }
 
 
 def test_each_route_takes_exactly_the_parameters_that_it_lists(alone):
@@ -107,7 +127,7 @@ def test_every_kind_of_record_is_read_as_the_document_says(alone):
         schema = operation["responses"].get("200", {}).get("content", {}).get("application/json", {}).get("schema")
         if method != "GET" or not schema or "$ref" not in schema:
             continue
-        query = f"?room={DESK}" if path.endswith(("search", "route", "signals")) else ""
+        query = f"?room={DESK}" if path.endswith(("search", "route", "signals", "calendar", "slots", "posts")) else ""
         query += "&q=kettle" if path.endswith("search") else ""
         reply = it.call("GET", path.format(**values(path, ids)) + query)
         jsonschema.validate(reply, schema | {"components": document["components"]})

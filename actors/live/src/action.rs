@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wardroom_space::{LiveStep, Point, Scope, Verb, parse_ms};
+use wardroom_space::{LiveStep, NESTING_MAX, Point, Scope, Verb, nests_within, parse_ms};
 
 /// The longest name of an entity.
 pub const ENTITY_BYTES_MAX: usize = 128;
@@ -48,6 +48,7 @@ pub fn check_entity(name: &str) -> Result<(), String> {
 /// Says what is wrong with an entity's attributes.
 pub fn check_attributes(attributes: &Value) -> Result<(), String> {
     match attributes.is_object() && attributes.to_string().len() <= ATTRIBUTES_BYTES_MAX {
+        true if !nests_within(attributes, NESTING_MAX) => Err(format!("`attributes` may nest {NESTING_MAX} deep")),
         true => Ok(()),
         false => Err(format!("`attributes` must be an object of at most {ATTRIBUTES_BYTES_MAX} bytes as JSON")),
     }

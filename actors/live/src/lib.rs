@@ -18,4 +18,4 @@ pub use memory::Memory;
 pub use mind::{Act, Choice, Mind, Offer, Refused, Step};
 pub use replay::{Difference, Replay, Totals};
 pub use scene::{Clock, Kind, Place, Scene, Sensed};
-pub use tape::{Entry, FORMAT, Reel, Start, Tick};
+pub use tape::{Entry, FORMAT, Reel, Start, Subject, Tick};

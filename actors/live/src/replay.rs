@@ -3,11 +3,11 @@
 //! The scenes are those that were recorded, so the room does not answer to what a changed policy would have done. A
 //! brain's choices are the recorded ones too, and pass through the policy afresh.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
-use wardroom_space::{Atlas, LiveAgent, RoomIx};
+use wardroom_space::{Atlas, Brain, LiveAgent, RoomIx};
 
 use crate::{Act, Action, Choice, Entry, FORMAT, Mind, Refused, Scene, Start, Tick};
 
@@ -47,6 +47,10 @@ pub struct Replay {
     policies: Option<Atlas>,
     players: HashMap<(Arc<str>, Arc<str>), Player>,
     totals: Totals,
+    /// What the other file changes that a recording cannot answer for.
+    warnings: BTreeSet<String>,
+    /// Its agents in the recorded rooms, each with whether it was recorded.
+    met: HashMap<String, bool>,
 }
 
 struct Player {
@@ -75,12 +79,56 @@ impl Player {
 impl Replay {
     /// With no `policies`, each agent has the one that was recorded.
     pub fn new(policies: Option<Atlas>) -> Self {
-        Self { policies, players: HashMap::new(), totals: Totals::default() }
+        Self {
+            policies,
+            players: HashMap::new(),
+            totals: Totals::default(),
+            warnings: BTreeSet::new(),
+            met: HashMap::new(),
+        }
     }
 
     /// How much has been replayed so far.
     pub fn totals(&self) -> Totals {
         self.totals
+    }
+
+    /// What the other file changes that the replay cannot show.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let new: BTreeSet<_> =
+            self.met.iter().filter(|(_, is_recorded)| !**is_recorded).map(|(name, _)| name).collect();
+        let new = new.into_iter().map(|name| format!("`{name}` is not in the recording, so it is left out"));
+        self.warnings.iter().cloned().chain(new)
+    }
+
+    fn compare(&mut self, room: &str, name: &str, recorded: &Arc<LiveAgent>) {
+        let Some(atlas) = &self.policies else { return };
+        let mut ids = room.split('/').skip(1);
+        let found = ids.next().zip(ids.next()).and_then(|(community, room)| atlas.find_room(community, room));
+        for other in found.into_iter().flat_map(|room| atlas.live_agents(room).into_keys()) {
+            self.met.entry(other.to_owned()).or_default();
+        }
+        self.met.insert(name.to_owned(), true);
+        let (old, Some(new)) = (recorded, policy_in(atlas, room, name, Arc::clone(recorded))) else { return };
+        let told =
+            |it: &LiveAgent| (it.brain.clone(), it.instructions.clone(), it.scene.clone(), it.threshold, it.fresh_ms);
+        let offered =
+            |it: &LiveAgent| Vec::from_iter(it.intents.iter().map(|it| (it.name.clone(), it.description.clone())));
+        let changes = [
+            (old.hz != new.hz, "how often it ticks"),
+            (
+                (old.position, old.sense_m, old.speed_mps) != (new.position, new.sense_m, new.speed_mps),
+                "where it stands or senses",
+            ),
+            (
+                new.brain != Brain::Rules && (told(old), offered(old)) != (told(&new), offered(&new)),
+                "its brain, or what that is told",
+            ),
+        ];
+        for (_, what) in changes.into_iter().filter(|change| change.0) {
+            self.warnings
+                .insert(format!("the file changes, for `{name}`, {what}; a replay keeps that as it was recorded"));
+        }
     }
 
     /// Takes the next line, and gives `differ` each tick that goes another way.
@@ -96,7 +144,8 @@ impl Replay {
         Ok(())
     }
 
-    fn start(&mut self, Start { room, agent, policy, memory }: Start) {
+    fn start(&mut self, Start { room, agent, policy, memory, .. }: Start) {
+        self.compare(&room, &agent, &policy);
         let (period_ms, key) = (policy.period_ms(), (room, agent));
         let mind = match (&self.policies, self.players.remove(&key)) {
             (None, _) => Some(Mind::new(policy, memory)),

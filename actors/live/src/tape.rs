@@ -33,6 +33,9 @@ pub struct Start {
     pub room: Arc<str>,
     /// Its name.
     pub agent: Arc<str>,
+    /// Who could enter the room, and so may read what follows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub audience: Vec<String>,
     /// What the file says of it.
     pub policy: Arc<LiveAgent>,
     /// What it has done lately.
@@ -81,25 +84,32 @@ impl Entry {
         }
     }
 
-    /// The room and the agent of a line, without reading the rest. A line that has neither gives none.
-    pub fn subject(line: &[u8]) -> Result<Option<(String, String)>, serde_json::Error> {
-        #[derive(Deserialize)]
-        struct Whose {
-            room: String,
-            agent: String,
-        }
+    /// Whose a line is, without reading the rest. A gap is nobody's.
+    pub fn subject(line: &[u8]) -> Result<Option<Subject>, serde_json::Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "snake_case")]
         enum Line {
-            Start(Whose),
-            Tick(Whose),
+            Start(Subject),
+            Tick(Subject),
             Gap,
         }
         Ok(match serde_json::from_slice(line)? {
-            Line::Start(it) | Line::Tick(it) => Some((it.room, it.agent)),
+            Line::Start(it) => Some(Subject { audience: it.audience.or(Some(Vec::new())), ..it }),
+            Line::Tick(it) => Some(it),
             Line::Gap => None,
         })
     }
+}
+
+/// Whose a line is.
+#[derive(Deserialize)]
+pub struct Subject {
+    /// The room's path.
+    pub room: String,
+    /// The agent's name.
+    pub agent: String,
+    /// Who could enter the room, if the line is a start.
+    pub audience: Option<Vec<String>>,
 }
 
 /// Writes down one agent's ticks. A run of quiet ones takes no line of its own until it ends.
@@ -115,10 +125,17 @@ pub struct Reel {
 
 impl Reel {
     /// Starts following an agent.
-    pub fn start(room: Arc<str>, agent: Arc<str>, mind: &Mind, to: &mut Vec<u8>) -> Self {
+    pub fn start(room: Arc<str>, agent: Arc<str>, audience: &[String], mind: &Mind, to: &mut Vec<u8>) -> Self {
         let (policy, memory) = (Arc::clone(mind.agent()), mind.memory().clone());
         let reel = Self { room, agent, period_ms: policy.period_ms(), scene: None, quiet: (0, 0) };
-        Entry::Start(Start { room: Arc::clone(&reel.room), agent: Arc::clone(&reel.agent), policy, memory }).write(to);
+        Entry::Start(Start {
+            room: Arc::clone(&reel.room),
+            agent: Arc::clone(&reel.agent),
+            audience: audience.to_vec(),
+            policy,
+            memory,
+        })
+        .write(to);
         reel
     }
 

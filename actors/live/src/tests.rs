@@ -149,7 +149,7 @@ fn a_brain_is_asked_only_where_something_could_be_done_and_in_words_that_seldom_
 /// Ten minutes at 10 Hz, with people who come and go, ticks that are missed, and a room that refuses some choices.
 fn recording() -> (Vec<u8>, Vec<(u64, Act)>) {
     let (mut mind, mut tape, mut acts) = (mind(GREETER), Vec::new(), Vec::new());
-    let mut reel = Reel::start("acme/home/lobby".into(), "it".into(), &mind, &mut tape);
+    let mut reel = Reel::start("acme/home/lobby".into(), "it".into(), &[], &mind, &mut tape);
     let mut now = scene(&[], json!({}));
     for tick in (0..6000_u64).filter(|tick| !(1000..1007).contains(tick) && tick % 611 != 610) {
         if tick % 50 == 0 {
@@ -160,7 +160,7 @@ fn recording() -> (Vec<u8>, Vec<(u64, Act)>) {
         }
         if tick == 3000 {
             reel.flush(&mut tape);
-            reel = Reel::start("acme/home/lobby".into(), "it".into(), &mind, &mut tape);
+            reel = Reel::start("acme/home/lobby".into(), "it".into(), &[], &mind, &mut tape);
         }
         let veto = |choice: &Choice, _: &[Action]| (choice.entity.as_deref() == Some("p2")).then(|| "no".into());
         let step = mind.step(&now, tick * 100, None, &veto);

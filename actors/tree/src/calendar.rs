@@ -62,7 +62,9 @@ pub fn parse_local(field: &str, text: &str, zone: &str, exact: bool) -> Result<T
     let instant = match (text.parse::<Timestamp>(), text.parse::<DateTime>()) {
         (Ok(instant), _) => Some(instant),
         (_, Ok(shown)) if exact && rules.to_ambiguous_timestamp(shown).is_ambiguous() => {
-            return Err(format!("`{field}` is a time that the clocks of {zone} skip or repeat; give it with its offset"));
+            return Err(format!(
+                "`{field}` is a time that the clocks of {zone} skip or repeat; give it with its offset"
+            ));
         }
         (_, shown) => shown.ok().and_then(|shown| rules.to_ambiguous_timestamp(shown).compatible().ok()),
     };

@@ -232,3 +232,12 @@ pub mod senses {
     /// The names themselves.
     pub const NAMES: &[&str] = &["entity", "entities", "count", "signals", "time", "room", "position"];
 }
+
+/// The deepest that attributes and signals nest. They go into recordings, whose readers have a limit of their own.
+pub const NESTING_MAX: usize = 16;
+
+/// Whether a value has lists and objects within each other to no more than this depth.
+pub fn nests_within(value: &Value, depth: usize) -> bool {
+    let inner = |value| depth > 0 && nests_within(value, depth - 1);
+    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values())).all(inner)
+}

@@ -156,7 +156,8 @@ pub struct Webhook {
 /// Every type of event that a feed can hold.
 pub fn event_types() -> impl Iterator<Item = &'static str> {
     let tasks = ["task.created", "task.waiting", "task.done", "task.failed", "task.cancelled"];
-    let talk = ["message.created", "conversation.transferred", "conversation.staff_called", "conversation.mode_changed"];
+    let talk =
+        ["message.created", "conversation.transferred", "conversation.staff_called", "conversation.mode_changed"];
     let live = ["entity.entered", "entity.dwelled", "entity.exited", "agent.said", "agent.emitted"];
     tasks.into_iter().chain(talk).chain(live).chain(crate::modules::events())
 }

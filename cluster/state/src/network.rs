@@ -173,7 +173,9 @@ impl Tx<'_> {
         if let Some(host) = change.host.as_ref().filter(|_| change.host != old.host)
             && self.network_at(host)?.is_some()
         {
-            return Err(Refusal::Clash { code: "host_taken", detail: format!("another network has the host {host}") }.into());
+            return Err(
+                Refusal::Clash { code: "host_taken", detail: format!("another network has the host {host}") }.into()
+            );
         }
         self.adopt_blob(change.layout)?;
         let removed = change.removed.iter().map(|&number| RoomId { network: old.id, number });

@@ -123,6 +123,8 @@ pub(crate) enum Table {
     PopUpNames = 59,
     /// A module's number, and then whatever it keeps.
     Modules = 60,
+    /// Hashed entity → when it left the last room that it was in.
+    Departures = 61,
 }
 
 /// A key, or the start that several share.

@@ -13,7 +13,7 @@ use wardroom_state::Time;
 use wardroom_tree::rfc3339;
 
 use super::client::Client;
-use super::output::{clip, count, exact, note, printable};
+use super::output::{clip, count, exact, note, printable, warn};
 use super::{Output, network};
 
 /// Far above the longest that a node writes, which is an agent's memory of a large crowd.
@@ -53,6 +53,7 @@ impl Command {
         };
         let (mut replay, mut shown) = (Replay::new(policy.map(|network| Atlas::new(network.into()))), Vec::new());
         self.play(file, &mut replay, &mut |difference| shown.extend((shown.len() < self.limit).then_some(difference)))?;
+        replay.warnings().for_each(|warning| warn(&warning));
         let totals = replay.totals();
         ensure!(totals.ticks > 0, "no tick is recorded there; a live agent ticks only while someone is in its room");
 
@@ -76,6 +77,9 @@ impl Command {
         let mut draft = draft.context("cannot write the recording")?;
         let request = client.request(Method::GET, &["networks", &network, "recording"]);
         let mut response = client.send(request.query(&[("room", &self.room), ("agent", &self.agent)])).await?;
+        if response.headers().get("wardroom-nodes-down").is_some_and(|down| down != "0") {
+            warn("a node is down, and what it recorded is left out");
+        }
         while let Some(bytes) = response.chunk().await.context("the recording was cut off; try again")? {
             draft.write_all(&bytes).context("cannot write the recording")?;
         }

@@ -12,8 +12,8 @@ use axum::routing::get;
 use axum::{Extension, Json, Router};
 use serde_json::json;
 
-use super::{Door, Node};
 use super::extract::Segment;
+use super::{Door, Node};
 use crate::service::{Problem, Service};
 
 #[derive(rust_embed::Embed)]

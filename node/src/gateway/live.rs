@@ -115,6 +115,7 @@ pub(super) async fn recording(
 ) -> Result<Response, Problem> {
     let (room, agent) = (params.text("room"), params.text("agent"));
     params.finish()?;
-    let lines = service.recording(caller, &network, room, agent).await?;
-    Ok(([(CONTENT_TYPE, LINES)], axum::body::Body::from_stream(lines)).into_response())
+    let (down, lines) = service.recording(caller, &network, room, agent).await?;
+    Ok(([(CONTENT_TYPE, LINES)], [("wardroom-nodes-down", down.to_string())], axum::body::Body::from_stream(lines))
+        .into_response())
 }

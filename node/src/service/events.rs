@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use wardroom_raft::View;
 use wardroom_space::{event_types, is_of_type};
-use wardroom_state::{Event, FeedEvent, Happening, NetworkId, RunState, StoreError};
+use wardroom_state::{Event, FeedEvent, Happening, NetworkId, Owner, RunState, StoreError};
 use wardroom_tree::Layout;
 
 use super::card::outcome;
@@ -44,7 +44,7 @@ pub(crate) struct EventInfo {
 #[serde(untagged)]
 enum Subject {
     Ending { task_id: String, result: Value, error: Option<String> },
-    Task { task_id: String },
+    Task { task_id: String, live_agent: Option<String> },
     Message { message: Option<MessageInfo> },
     Handover { handover: Option<HandoverInfo> },
     Live(LiveInfo),
@@ -81,7 +81,10 @@ pub(super) fn describe_event(
         Ok::<_, StoreError>(Subject::Ending { task_id: task.to_string(), result, error })
     };
     let subject = match event.what {
-        Happening::TaskCreated(task) | Happening::TaskWaiting(task) => Subject::Task { task_id: task.to_string() },
+        Happening::TaskCreated(task) | Happening::TaskWaiting(task) => {
+            let live_agent = if let Owner::Live(name) = &event.owner { Some(name.clone()) } else { None };
+            Subject::Task { task_id: task.to_string(), live_agent }
+        }
         Happening::TaskDone(task) => ended(task, RunState::Done)?,
         Happening::TaskFailed(task) => ended(task, RunState::Failed)?,
         Happening::TaskCancelled(task) => ended(task, RunState::Cancelled)?,

@@ -1,6 +1,7 @@
 //! Several nodes. Faults in bulk are the job of `tests/faults`; these try each feature once, as an operator would.
 
 mod backups;
+mod campaigns;
 mod failover;
 mod handovers;
 mod knowledge;

@@ -19,6 +19,7 @@ async fn a_cooldown_outlasts_an_empty_room_a_new_file_and_a_crash() {
     );
     assert_eq!(node.root.column("/v1/tasks", "goal").await, ["Help a.", "Help b.", "Help c."]);
     let task = node.root.reaches(&node.root.column("/v1/tasks", "id").await[2], "done").await;
+    assert_eq!(node.root.heard("task.created", &["live_agent"]).await, ["greeter"; 3]);
     assert_eq!([&task["live_agent"], &task["room"]], ["greeter", DESK]);
 }
 
@@ -109,4 +110,35 @@ async fn signals_and_live_agents_are_set_only_by_keys_that_could_do_as_much() {
     file["live"] = json!({ "greeter": greeter() });
     assert!(capped.apply(&file, "").await.refused(403, "forbidden").contains("no `capabilities`"));
     desk.get("/v1/networks/acme/recording").await.refused(403, "forbidden");
+}
+
+#[tokio::test]
+async fn an_intent_whose_signal_has_no_space_does_nothing_else_either() {
+    let open = json!({ "do": [{ "say": "Opened." }, { "signal": { "door": "open" } }] });
+    let node = with_agents(json!({ "it": { "hz": 30, "intents": { "open": open } } })).await;
+    node.root.signal(DESK, (0..64).map(|n| (n.to_string(), n)).collect()).await;
+    node.root.walk([fix("a", 10.5, 0)]).await;
+    node.logs("at most 64 signals").await;
+    assert_eq!(node.root.heard("agent.*", &["text"]).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_staff_rooms_recording_stays_closed_once_the_room_has_gone() {
+    let node = with_agents(json!({ "greeter": greeter() })).await;
+    let (admin, area) = (
+        json!({ "role": "admin", "scope": "acme" }),
+        json!({ "circle": { "lon": 10.5, "lat": 50.5, "radius_m": 99 } }),
+    );
+    node.root
+        .post("/v1/rooms", json!({ "path": "acme/west/den", "ttl": "1h", "area": area, "audience": ["staff"] }))
+        .await
+        .ok();
+    node.root.walk([fix("spy", 10.5, 0), fix("spy", 10.5, 90)]).await;
+    node.root.hears(1, "agent.said", &["text"]).await;
+    node.root.delete(&format!("{ENTITIES}/spy")).await.ok();
+    node.root.delete("/v1/rooms/acme/west/den?cancel").await.ok();
+    for (api, may_read) in [(node.root.make_key(admin).await, false), (node.root.clone(), true)] {
+        let lines = api.request(reqwest::Method::GET, "/v1/networks/acme/recording").send().await.unwrap().text().await;
+        assert_eq!(lines.unwrap().contains("spy"), may_read);
+    }
 }

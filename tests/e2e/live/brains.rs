@@ -19,10 +19,10 @@ fn says(entity: &str, lon: f64, second: i64, words: &str) -> Value {
 }
 
 #[tokio::test]
-async fn scenes_are_asked_about_together_and_once_and_only_a_valid_choice_is_acted_on() {
+async fn scenes_are_asked_about_together_and_once() {
     let node = with_agents(json!({ "it": thinker(json!({})) })).await;
     let crowd = |second| {
-        [("a", "just wait"), ("b", "please explode"), ("c", "sound the alarm"), ("d", "please help")]
+        [("a", "just wait"), ("b", "please wait"), ("d", "please help")]
             .map(|(who, words)| says(who, 10.5, second, words))
     };
     node.root.walk(crowd(0)).await;
@@ -41,6 +41,15 @@ async fn scenes_are_asked_about_together_and_once_and_only_a_valid_choice_is_act
 
     assert!(node.cli(&["replay"]).await.out.contains("The actions are the same: 2 ticks acted"));
     assert_eq!(node.model.seen().requests.len(), 1);
+}
+
+#[tokio::test]
+async fn an_answer_that_is_no_option_changes_nothing_and_is_asked_for_again() {
+    let node = with_agents(json!({ "it": thinker(json!({})) })).await;
+    node.root.walk([says("a", 10.5, 0, "please explode"), says("b", 10.5, 0, "sound the alarm")]).await;
+    node.model.until(|seen| seen.requests.len() == 2).await;
+    node.root.walk([says("c", 10.5, 0, "please help")]).await;
+    assert_eq!(node.root.hears(1, "agent.said", &["text"]).await, ["help c"]);
 }
 
 #[tokio::test]

@@ -20,6 +20,7 @@ async fn a_track_is_played_and_its_recording_shows_what_another_policy_would_hav
     assert!(node.cli(&["replay", "--save", &path("kept.jsonl")]).await.err.contains("cannot write"));
     let mut file = node.root.get("/v1/networks/acme").await.ok();
     file["live"]["greeter"]["intents"]["greet"]["when"] = "entity.dwell_s > 500".into();
+    (file["live"]["greeter"]["hz"], file["live"]["other"]) = (5.into(), greeter());
     std::fs::write(path("patient.json"), file.to_string()).unwrap();
     node.terminate().await;
     let changed = node.cli(&["replay", &path("kept.jsonl"), "--policy", &path("patient.json")]).await;
@@ -27,6 +28,7 @@ async fn a_track_is_played_and_its_recording_shows_what_another_policy_would_hav
         changed.status == 0 && changed.out.contains("was  greet ride") && changed.out.contains("now  nothing"),
         "{changed:?}"
     );
+    assert!(changed.err.contains("how often it ticks") && changed.err.contains("`other` is not in"), "{changed:?}");
 
     let kept = std::fs::read_to_string(path("kept.jsonl")).unwrap();
     std::fs::write(path("forged.jsonl"), kept.replace(r#"{"say":"Hello, ride."}"#, r#"{"say":"Bye."}"#)).unwrap();

@@ -96,3 +96,21 @@ async fn a_socket_answers_each_message_and_sends_events_until_its_key_or_its_nod
     node.terminate().await;
     assert_eq!(backend.next().await, 1001);
 }
+
+#[tokio::test]
+async fn a_key_that_is_made_for_an_entity_reaches_no_further_than_its_maker() {
+    let node = Node::start().await;
+    let with_secret =
+        |who: &str, lon: f64| json!({ "entity": who, "lon": lon, "lat": 50.5, "attributes": { "secret": 1 } });
+    node.root.walk([with_secret("guard", 11.5), with_secret("away", 13.0)]).await;
+    let desk = node.root.make_key(json!({ "role": "member", "scope": DESK })).await;
+    let (guard, here) =
+        (desk.make_key(json!({ "role": "guest", "entity": "guard" })).await, json!({ "lon": 10.5, "lat": 50.5 }));
+    assert_eq!(guard.walk([here.clone()]).await["dropped"], 1);
+    guard.delete(&format!("{ENTITIES}/guard")).await.refused(404, "not_found");
+    desk.walk([json!({ "entity": "away", "lon": 10.5, "lat": 50.5 })]).await;
+    assert_eq!(desk.get(&format!("{ENTITIES}/away")).await.ok()["attributes"], json!({}));
+    assert!(
+        guard.post(POSITIONS, vec![here; 101].into()).await.refused(422, "invalid_request").contains("at most 100")
+    );
+}

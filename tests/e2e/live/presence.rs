@@ -31,6 +31,7 @@ async fn a_batch_with_a_fault_is_refused_whole_and_the_fault_is_named() {
         (json!({ "entity": " " }), "1 to 128 bytes"),
         (json!({ "entity": null }), "`entity` is missing"),
         (json!({ "attributes": { "a": "x".repeat(1024) } }), "at most 1024 bytes"),
+        (json!({ "attributes": { "a": (0..20).fold(json!(1), |it, _| json!([it])) } }), "nest 16 deep"),
         (json!({ "lng": 10 }), "unknown field `lng`"),
         (json!({ "lon": "10" }), "[1].lon"),
     ] {
@@ -111,4 +112,15 @@ async fn a_member_sees_the_exit_when_a_room_is_redrawn_or_removed_and_when_an_en
             "entity.exited acme/west/lobby 0 timed_out",
         ]
     );
+}
+
+#[tokio::test]
+async fn a_batch_that_ended_outside_makes_no_events_when_it_is_sent_again_to_a_new_host() {
+    let mut node = Node::start().await;
+    let trip = || [fix("van", 10.5, 0), fix("van", 11.5, 1), fix("van", 13.0, 2)];
+    node.root.walk(trip()).await;
+    node.crash().await;
+    assert_eq!(node.root.walk(trip()).await["dropped"], 3);
+    assert_eq!(node.root.walk([fix("van", 10.5, 3)]).await["accepted"], 1);
+    assert_eq!(node.root.heard("entity.*", &["type"]).await.len(), 5);
 }

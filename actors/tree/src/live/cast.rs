@@ -43,6 +43,7 @@ pub(super) struct Cast {
     pub(super) number: PlaceNumber,
     room: RoomIx,
     path: Arc<str>,
+    audience: Vec<String>,
     players: Vec<Player>,
     /// The room and its time, as they are in a minute since 1970.
     minute: Option<(u64, Arc<Place>, Arc<Clock>)>,
@@ -84,11 +85,13 @@ impl Cast {
         let agents = room.map(|room| atlas.live_agents(room)).unwrap_or_default();
         let path: Arc<str> =
             room.filter(|_| !agents.is_empty()).map(|room| atlas.path(room)).unwrap_or_default().into();
-        let mut kept = Vec::new();
+        let (mut kept, audience) = (Vec::new(), room.map(|room| atlas.room(room).audience.clone()).unwrap_or_default());
         if let Some(mut earlier) = earlier {
             let is_same = |it: &mut Player| {
                 let is_inside = it.position.is_none_or(|at| room.is_some_and(|room| atlas.room_covers(room, at)));
-                earlier.path == path && is_inside && agents.get(&*it.name) == Some(&it.mind.agent())
+                (&earlier.path, &earlier.audience) == (&path, &audience)
+                    && is_inside
+                    && agents.get(&*it.name) == Some(&it.mind.agent())
             };
             kept.extend(earlier.players.extract_if(.., is_same));
             earlier.retire(&mut world.recorder, memories);
@@ -116,7 +119,7 @@ impl Cast {
                 complained_at: 0,
             }
         });
-        Some(Self { number, room, players: players.collect(), path, minute: None, signals: None, version: 0 })
+        Some(Self { number, room, players: players.collect(), path, audience, minute: None, signals: None, version: 0 })
     }
 
     pub(super) fn retire(mut self, recorder: &mut Recorder, memories: &mut HashMap<Arc<str>, Memory>) {
@@ -264,8 +267,10 @@ impl Cast {
         {
             let tape = &mut world.recorder.tape;
             player.reel.iter_mut().for_each(|(reel, _)| reel.flush(tape));
-            player.reel =
-                Some((Reel::start(Arc::clone(&self.path), Arc::clone(&player.name), &player.mind, tape), part));
+            player.reel = Some((
+                Reel::start(Arc::clone(&self.path), Arc::clone(&player.name), &self.audience, &player.mind, tape),
+                part,
+            ));
         }
         let (mut thought, mut step) = (None, Step::default());
         if at >= player.wakes || player.thinker.as_ref().is_some_and(|thinker| thinker.has_news(at)) {
@@ -277,7 +282,11 @@ impl Cast {
             let veto = |_: &Choice, actions: &[Action]| doer.check(world, actions).err();
             step = player.mind.step(scene, at, thought.as_ref(), &veto);
             step.refused.append(&mut weighed.refused);
-            player.wakes = if step.act.is_some() { 0 } else { step.wakes.or(weighed.wakes).unwrap_or(u64::MAX) };
+            player.wakes = if step.act.is_some() {
+                0
+            } else {
+                step.wakes.into_iter().chain(weighed.wakes).min().unwrap_or(u64::MAX)
+            };
             if let Some(act) = &step.act {
                 METRICS.intents.with_label_values(&["acted"]).inc();
                 player.goal = doer.carry_out(world, player.mind.agent(), act).or(player.goal);

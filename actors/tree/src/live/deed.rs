@@ -5,7 +5,7 @@ use wardroom_live::{Act, Action};
 use wardroom_raft::{now, random};
 use wardroom_space::{DEFAULT_AGENT, LiveAgent, Point, RoomIx};
 use wardroom_state::{
-    Brief, Deed, Effect, Leaving, LiveChange, Mark, NewTask, Owner, RunId, Spawned, Time, check_signals,
+    Brief, Deed, Effect, Leaving, LiveChange, Mark, NewTask, Owner, RunId, Signals, Spawned, Time, check_signals,
 };
 use wardroom_telemetry::{Span, Trace};
 
@@ -25,7 +25,7 @@ pub(super) struct Doer<'a> {
 impl Doer<'_> {
     /// Says why the room cannot take one of these actions.
     pub(super) fn check(&self, world: &World, actions: &[Action]) -> Result<(), String> {
-        let (World { layout, tracker, .. }, mut named) = (world, Vec::new());
+        let (World { layout, tracker, .. }, mut named, mut signals) = (world, Vec::new(), None);
         let (atlas, number) = (layout.atlas(), layout.room_id(self.room).number);
         let is_full = |more: usize| {
             tracker.crowd(number).map_or(0, |crowd| crowd.spawned) + more > SPAWNED_MAX
@@ -34,7 +34,13 @@ impl Doer<'_> {
         for action in actions {
             let fault = match action {
                 Action::Say(_) | Action::Move(_) | Action::Emit { .. } => None,
-                Action::Signal(changes) => check_signals(changes).err(),
+                Action::Signal(changes) => {
+                    let kept = || world.replica.view().signals(layout.room_id(self.room)).unwrap_or_default();
+                    let all: &mut Signals = signals.get_or_insert_with(kept);
+                    all.extend(changes.clone());
+                    all.retain(|_, value| !value.is_null());
+                    check_signals(changes).and_then(|()| check_signals(all)).err()
+                }
                 Action::Spawn { at, .. } if !atlas.room_covers(self.room, *at) => {
                     Some("an entity can be spawned only within the room's area".into())
                 }

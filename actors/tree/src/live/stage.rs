@@ -18,7 +18,7 @@ use super::brain::Brains;
 use super::cast::{Cast, World};
 use super::outbox::Outbox;
 use super::recorder::Recorder;
-use super::tracker::{ENTITIES_MAX, Tracker};
+use super::tracker::Tracker;
 use super::{Call, LiveReply, LiveRequest};
 use crate::Layout;
 use crate::tree::Context;
@@ -77,7 +77,7 @@ pub(super) async fn run(
         let wake = stage.clock.instant(stage.next_wake());
         tokio::select! {
             committed = stage.world.outbox.commit() => committed?,
-            Some(call) = calls.recv(), if !stage.world.outbox.is_full() => stage.answer(call),
+            Some(call) = calls.recv(), if !stage.world.outbox.is_full() => stage.answer(call)?,
             () = tokio::time::sleep_until(wake) => stage.tick()?,
             events = events.take() => if stage.hear(&events)? {
                 loading = Some(Box::pin(context.catalog.layout(network)));
@@ -144,7 +144,7 @@ impl<'a> Stage<'a> {
 
     fn next_wake(&self) -> u64 {
         let tick = self.due.peek().map(|Reverse((at, _))| *at);
-        tick.into_iter().chain(self.world.tracker.next_alarm()).fold(self.chores_at, u64::min)
+        tick.into_iter().chain(self.world.tracker.next_work()).fold(self.chores_at, u64::min)
     }
 
     /// Gives a room the agents that the layout has for it, in place of an `earlier` cast.
@@ -196,20 +196,25 @@ impl<'a> Stage<'a> {
         Ok(events.contains(&Event::Networks) || events.contains(&Event::Replaced))
     }
 
-    fn answer(&mut self, Call { layout, grant, request, reply }: Call) {
+    fn answer(&mut self, Call { layout, grant, request, reply }: Call) -> Result<(), StoreError> {
         self.adopt(layout);
         let (now, tracker) = (self.clock.now(), &mut self.world.tracker);
         self.busy_at = now;
         let accepted = match request {
             Some(LiveRequest::Fixes(fixes)) => {
-                let new = || fixes.iter().filter(|fix| !tracker.entities.contains_key(&*fix.entity)).count();
-                let is_over = |more: usize| more > 0 && tracker.entities.len() + more > ENTITIES_MAX;
-                if is_over(fixes.len()) && is_over(new()) {
-                    return drop(
-                        reply.send(Err(Refusal::TooMany { what: "entities in a network", limit: ENTITIES_MAX })),
-                    );
+                if let Err(refusal) = tracker.admit(&fixes) {
+                    drop(reply.send(Err(refusal)));
+                    return Ok(());
                 }
-                let accepted = fixes.iter().filter(|fix| tracker.take(fix, &grant, now)).count();
+                let (view, mut accepted) = (self.world.replica.view(), 0);
+                for fix in fixes.iter() {
+                    // One that has been forgotten here must not live its last visits again.
+                    let is_repeat = match fix.time_us.filter(|_| !tracker.entities.contains_key(&*fix.entity)) {
+                        Some(us) => view.last_seen(self.world.layout.id(), &fix.entity)? >= Some(Time(us / 1000)),
+                        None => false,
+                    };
+                    accepted += usize::from(!is_repeat && tracker.take(fix, &grant, now));
+                }
                 METRICS.fixes.with_label_values(&["accepted"]).inc_by(accepted as u64);
                 METRICS.fixes.with_label_values(&["dropped"]).inc_by((fixes.len() - accepted) as u64);
                 accepted
@@ -217,17 +222,18 @@ impl<'a> Stage<'a> {
             Some(LiveRequest::Forget(entity)) => tracker.forget(&entity, &grant).into(),
             Some(LiveRequest::Census(census)) => {
                 let seen = census.take(&self.world.layout, &grant, tracker, self.casts.values(), Time(now));
-                return drop(reply.send(Ok(LiveReply { accepted: 0, seen })));
+                drop(reply.send(Ok(LiveReply { accepted: 0, seen })));
+                return Ok(());
             }
             None => {
                 let written = self.write_out();
-                return drop(tokio::spawn(async move {
-                    written.await.map(|()| reply.send(Ok(LiveReply::default())).is_ok())
-                }));
+                tokio::spawn(async move { written.await.map(|()| reply.send(Ok(LiveReply::default())).is_ok()) });
+                return Ok(());
             }
         };
         self.settle();
         self.world.outbox.answer((reply, LiveReply { accepted, seen: Vec::new() }));
+        Ok(())
     }
 
     /// Has all that is recorded so far written to its file.
@@ -239,6 +245,7 @@ impl<'a> Stage<'a> {
     fn tick(&mut self) -> Result<(), StoreError> {
         let (began, now) = (Instant::now(), self.clock.now());
         self.world.tracker.time_out(now, TIME_OUTS_AT_ONCE);
+        self.world.tracker.reroute();
         self.settle();
         while let Some(&Reverse((at, number))) = self.due.peek().filter(|it| it.0.0 <= now && began.elapsed() < SLICE) {
             self.due.pop();

@@ -9,14 +9,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_space::{Point, RoomIx};
-use wardroom_state::{Grant, Leaving, PlaceNumber, Presence, Sighting, Spawned, Time};
+use wardroom_state::{Grant, Leaving, PlaceNumber, Presence, Refusal, Scope, Sighting, Spawned, Time};
 
 use crate::Layout;
 
 /// Every entity is held in its host's memory.
 pub(super) const ENTITIES_MAX: usize = 500_000;
+/// So are their attributes, which take many times what they do as JSON.
+const ATTRIBUTES_BYTES_MAX: usize = 512 << 20;
+/// How many entities are routed by a new map at a time.
+const REDRAWN_AT_ONCE: usize = 2000;
 /// An entity that is within the margin crosses all the same, once it has kept to the other side for this long and this
-/// many fixes. Jitter does not keep to one side.
+/// many fixes. Jitter that drifts does that too, so it must also be two margins from where it last crossed.
 const SETTLED_MS: u64 = 30_000;
 const SETTLED_FIXES: u32 = 20;
 
@@ -45,6 +49,8 @@ pub(super) struct Entity {
     deadline: u64,
     alarm: u64,
     drift: Option<Drift>,
+    /// Where it last crossed a border.
+    crossed: Option<Point>,
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +104,24 @@ pub(crate) struct Tracker {
     pub(super) entities: HashMap<Arc<str>, Entity>,
     rooms: Rooms,
     alarms: BinaryHeap<Reverse<(u64, Arc<str>)>>,
+    /// Those that have yet to be routed by the latest map.
+    unrouted: Vec<Arc<str>>,
+    /// Roughly what all their attributes take.
+    attribute_bytes: usize,
+}
+
+/// Roughly the memory that an entity's attributes take.
+fn weight(attributes: Option<&Arc<Value>>) -> usize {
+    fn of(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => 2 * items.iter().map(of).sum::<usize>(),
+                Value::Object(fields) => 2 * fields.iter().map(|(name, it)| 48 + name.len() + of(it)).sum::<usize>(),
+                _ => 0,
+            }
+    }
+    attributes.map_or(0, |it| of(it))
 }
 
 /// The part of a tracker that changes while one entity is in hand.
@@ -154,7 +178,8 @@ impl Rooms {
         let from = entity.visit.and_then(|visit| layout.find_room(visit.room));
         let has_lost_room = entity.visit.is_some() && from.is_none();
         let Some((point, sender)) = entity.point.zip(entity.sender.as_deref()) else {
-            let out = has_lost_room.then(|| self.leave(id, entity, why)).flatten();
+            let is_stranded = from.zip(entity.point).is_some_and(|(room, at)| !layout.atlas().room_covers(room, at));
+            let out = (has_lost_room || is_stranded).then(|| self.leave(id, entity, why)).flatten();
             return self.sightings.extend(out);
         };
         let may_enter = |room| may_enter(layout, sender, room);
@@ -164,16 +189,21 @@ impl Rooms {
             return;
         }
         let (number, at) = (to.map(|room| layout.room_id(room).number), entity.time());
-        let mut drift = entity.drift.filter(|it| it.to == number).unwrap_or(Drift { to: number, since: at, fixes: 0 });
+        let known = entity.drift.filter(|it| it.to == number);
+        // The margin is for fixes that wander, and it is the border that has moved.
+        let is_overtaken = why == Leaving::Redrawn && known.is_none();
+        let mut drift = known.unwrap_or(Drift { to: number, since: at, fixes: 0 });
         drift.fixes = drift.fixes.saturating_add(u32::from(why == Leaving::Moved));
-        let is_settled = drift.fixes >= SETTLED_FIXES && at.0 - drift.since.0 >= SETTLED_MS;
-        if !(has_lost_room || is_settled || layout.atlas().is_clear(point, [from, to], &may_enter)) {
+        let is_settled = drift.fixes >= SETTLED_FIXES
+            && at.0 - drift.since.0 >= SETTLED_MS
+            && entity.crossed.is_none_or(|last| last.distance_m(point) >= 2.0 * layout.network().presence.margin_m);
+        if !(has_lost_room || is_overtaken || is_settled || layout.atlas().is_clear(point, [from, to], &may_enter)) {
             entity.drift = Some(drift);
             return;
         }
         let door = to.map(|room| layout.door(room));
         let out = self.leave(id, entity, why);
-        entity.drift = None;
+        (entity.drift, entity.crossed) = (None, Some(point));
         let Some((room, door)) = number.zip(door) else { return self.sightings.extend(out) };
         self.join(id, entity, room, drift.since);
         self.sightings.push(Sighting::In {
@@ -193,7 +223,13 @@ impl Tracker {
     pub(crate) fn new(layout: Arc<Layout>, mut visits: Vec<Presence>, now: u64) -> Self {
         let (timeout, anyone) = (layout.network().presence.timeout_ms, Arc::new(Grant::ROOT));
         let rooms = Rooms { layout, crowds: HashMap::new(), counter: 0, sightings: Vec::new(), woken: Vec::new() };
-        let mut tracker = Self { entities: HashMap::new(), rooms, alarms: BinaryHeap::new() };
+        let mut tracker = Self {
+            entities: HashMap::new(),
+            rooms,
+            alarms: BinaryHeap::new(),
+            unrouted: Vec::new(),
+            attribute_bytes: 0,
+        };
         visits.sort_unstable_by_key(|visit| visit.entered);
         for Presence { entity: id, room, since, seen, has_dwelled, spawned, .. } in visits {
             let mut entity = match spawned {
@@ -212,6 +248,7 @@ impl Tracker {
 
     fn keep(&mut self, id: Arc<str>, entity: Entity) {
         self.alarms.push(Reverse((entity.alarm, Arc::clone(&id))));
+        self.attribute_bytes += weight(entity.attributes.as_ref());
         self.entities.insert(id, entity);
     }
 
@@ -232,11 +269,29 @@ impl Tracker {
         std::mem::take(&mut self.rooms.woken)
     }
 
-    /// Whether a key may speak for an entity: not if that is in a room which is closed to it, unless it is that one's own.
+    /// Whether a key may speak for an entity: not if that is in a room which is closed to it.
     fn answers_to(&self, entity: &Entity, grant: &Grant) -> bool {
         let layout = &self.rooms.layout;
         let room = entity.visit.and_then(|visit| layout.find_room(visit.room));
-        grant.entity.is_some() || room.is_none_or(|room| may_enter(layout, grant, room))
+        room.is_none_or(|room| may_enter(layout, grant, room))
+    }
+
+    /// Refuses fixes that would take more memory than a network has for them.
+    pub(super) fn admit(&self, fixes: &[Fix]) -> Result<(), Refusal> {
+        let known = |fix: &Fix| self.entities.get(&*fix.entity);
+        let is_crowded = |more: usize| more > 0 && self.entities.len() + more > ENTITIES_MAX;
+        if is_crowded(fixes.len()) && is_crowded(fixes.iter().filter(|fix| known(fix).is_none()).count()) {
+            return Err(Refusal::TooMany { what: "entities in a network", limit: ENTITIES_MAX });
+        }
+        let (sent, is_heavy) = (
+            |fix: &Fix| weight(fix.attributes.as_ref()),
+            |more: usize| more > 0 && self.attribute_bytes + more > ATTRIBUTES_BYTES_MAX,
+        );
+        let growth = |fix: &Fix| sent(fix).saturating_sub(weight(known(fix).and_then(|it| it.attributes.as_ref())));
+        match is_heavy(fixes.iter().map(sent).sum()) && is_heavy(fixes.iter().map(growth).sum()) {
+            true => Err(Refusal::TooMany { what: "MiB of attributes in a network", limit: ATTRIBUTES_BYTES_MAX >> 20 }),
+            false => Ok(()),
+        }
     }
 
     /// Returns whether the fix was taken.
@@ -273,8 +328,15 @@ impl Tracker {
         };
         let Some(entity) = self.entities.get_mut(&id) else { return false };
         (entity.point, entity.time_us, entity.deadline) = (Some(fix.point), time_us, now + rules.timeout_ms);
+        // What is in no room is shown only to keys of the whole network, and must not be drawn into another's sight.
+        let is_taken_over = entity.visit.is_none()
+            && !sender.scope.covers(Scope::Network(self.rooms.layout.id()))
+            && entity.sender.as_ref() != Some(sender);
+        if fix.attributes.is_some() || is_taken_over {
+            let old = std::mem::replace(&mut entity.attributes, fix.attributes.clone());
+            self.attribute_bytes = self.attribute_bytes + weight(fix.attributes.as_ref()) - weight(old.as_ref());
+        }
         entity.sender = Some(Arc::clone(sender));
-        entity.attributes = fix.attributes.clone().or(entity.attributes.take());
         if entity.deadline < entity.alarm {
             entity.alarm = entity.deadline;
             self.alarms.push(Reverse((entity.alarm, Arc::clone(&id))));
@@ -290,10 +352,17 @@ impl Tracker {
         true
     }
 
-    /// Routes every entity by a new map.
+    /// Begins to route every entity by a new map.
     pub(crate) fn redraw(&mut self, layout: Arc<Layout>) {
-        self.rooms.layout = layout;
-        self.entities.iter_mut().for_each(|(id, entity)| self.rooms.place(id, entity, Leaving::Redrawn));
+        (self.rooms.layout, self.unrouted) = (layout, self.entities.keys().cloned().collect());
+        self.reroute();
+    }
+
+    /// Goes on with that.
+    pub(crate) fn reroute(&mut self) {
+        for id in self.unrouted.split_off(self.unrouted.len().saturating_sub(REDRAWN_AT_ONCE)) {
+            self.entities.get_mut(&id).into_iter().for_each(|entity| self.rooms.place(&id, entity, Leaving::Redrawn));
+        }
     }
 
     /// Forgets an entity at a key's request, and returns whether there was one that it may.
@@ -307,6 +376,7 @@ impl Tracker {
     /// The caller commits the sighting.
     pub(super) fn remove(&mut self, id: &str, why: Leaving) -> Option<Sighting> {
         let mut entity = self.entities.remove(id)?;
+        self.attribute_bytes -= weight(entity.attributes.as_ref());
         self.rooms.leave(id, &mut entity, why)
     }
 
@@ -319,8 +389,12 @@ impl Tracker {
         Sighting::In { entity: id, room, door, since: at, at, why: Leaving::Moved, spawned: Some(spawned.into()) }
     }
 
-    /// When [`Tracker::time_out`] next has something to look at.
-    pub(super) fn next_alarm(&self) -> Option<u64> {
+    /// When [`Tracker::time_out`] or [`Tracker::reroute`] next has something to do.
+    pub(super) fn next_work(&self) -> Option<u64> {
+        if self.unrouted.is_empty() { self.next_alarm() } else { Some(0) }
+    }
+
+    fn next_alarm(&self) -> Option<u64> {
         self.alarms.peek().map(|Reverse((at, _))| *at)
     }
 
@@ -347,12 +421,32 @@ impl Tracker {
 impl Entity {
     fn tracked(sender: Arc<Grant>, time_us: u64, deadline: u64) -> Self {
         let (sender, alarm) = (Some(sender), deadline);
-        Self { point: None, time_us, attributes: None, visit: None, sender, deadline, alarm, drift: None }
+        Self {
+            point: None,
+            time_us,
+            attributes: None,
+            visit: None,
+            sender,
+            deadline,
+            alarm,
+            drift: None,
+            crossed: None,
+        }
     }
 
     fn spawned(Spawned { point, attributes, until }: Spawned, at: Time) -> Self {
         let (point, attributes) = (Some(point), Some(Arc::new(attributes.into())));
         let (time_us, deadline) = (at.0 * 1000, until.0);
-        Self { point, time_us, attributes, visit: None, sender: None, deadline, alarm: deadline, drift: None }
+        Self {
+            point,
+            time_us,
+            attributes,
+            visit: None,
+            sender: None,
+            deadline,
+            alarm: deadline,
+            drift: None,
+            crossed: None,
+        }
     }
 }

@@ -55,7 +55,11 @@ pub(crate) struct Tool {
 
 impl Tool {
     pub(crate) fn spec(&self, layout: &Layout, room: RoomIx) -> ToolSpec {
-        ToolSpec { name: self.name.into(), description: self.description.into(), parameters: (self.parameters)(layout, room) }
+        ToolSpec {
+            name: self.name.into(),
+            description: self.description.into(),
+            parameters: (self.parameters)(layout, room),
+        }
     }
 }
 

@@ -37,8 +37,11 @@ fn fix(entity: &str, point: Point, second: u64) -> Fix {
 
 /// The rooms that an entity enters, at one fix a second, with `-` for leaving the map.
 fn crossings(points: impl IntoIterator<Item = Point>) -> Vec<String> {
-    let (mut tracker, root) =
-        (Tracker::new(draft(&map(200.0, "east", true), None).layout, Vec::new(), 0), Arc::new(Grant::ROOT));
+    crossings_on(&map(200.0, "east", true), points)
+}
+
+fn crossings_on(file: &str, points: impl IntoIterator<Item = Point>) -> Vec<String> {
+    let (mut tracker, root) = (Tracker::new(draft(file, None).layout, Vec::new(), 0), Arc::new(Grant::ROOT));
     points.into_iter().zip(0..).for_each(|(point, second)| assert!(tracker.take(&fix("it", point, second), &root, 0)));
     let told = tracker.sightings().filter_map(|sighting| match sighting {
         Sighting::In { door, .. } => door.path.rsplit('/').next().map(str::to_owned),
@@ -55,6 +58,35 @@ fn a_small_room_can_be_entered_and_someone_who_keeps_to_one_side_settles_there()
     let stand = |seconds| [at(150.0, 100.0)].into_iter().chain(vec![at(205.0, 100.0); seconds]);
     assert_eq!(crossings(stand(30)), ["west"]);
     assert_eq!(crossings(stand(31)), ["west", "east"]);
+}
+
+#[test]
+fn jitter_that_drifts_slowly_crosses_a_border_only_once() {
+    for (middle, reach) in [(200.0, 5.0), (200.0, 15.0), (210.0, 15.0), (190.0, 15.0)] {
+        let rooms = crossings((0..3000).map(|second| at(middle - reach * (f64::from(second) / 40.0).cos(), 100.0)));
+        assert!(rooms.len() <= 3, "{middle} {reach} {rooms:?}");
+    }
+}
+
+#[test]
+fn a_narrow_room_is_entered_along_its_middle_and_not_left_by_a_step_aside() {
+    let street = json!({ "id": "street", "area": strip(100.0, 106.0) });
+    let file =
+        json!({ "network": "acme", "communities": [{ "id": "town", "area": strip(0.0, 400.0), "rooms": [street] }] });
+    let walk = [50.0, 103.0, 107.0, 93.0, 120.0, 103.0, 150.0].map(|east| at(east, 200.0));
+    assert_eq!(crossings_on(&file.to_string(), walk), ["lobby", "street", "lobby"]);
+}
+
+#[test]
+fn a_border_that_moves_past_someone_takes_no_margin_and_reaches_a_large_crowd() {
+    let (old, root) = (draft(&map(200.0, "east", false), None), Arc::new(Grant::ROOT));
+    let mut tracker = Tracker::new(Arc::clone(&old.layout), Vec::new(), 0);
+    (0..5000).for_each(|n| assert!(tracker.take(&fix(&n.to_string(), at(190.0, 100.0), 0), &root, 0)));
+    tracker.sightings().for_each(drop);
+    let file = wardroom_space::load(map(185.0, "east", false).as_bytes(), &NoFiles).unwrap().network;
+    tracker.redraw(Draft::new(old.layout.id(), file.into(), Some(&old.layout), old.next_place).unwrap().layout);
+    (0..2).for_each(|_| tracker.reroute());
+    assert_eq!(tracker.sightings().filter(|it| matches!(it, Sighting::In { why: Leaving::Redrawn, .. })).count(), 5000);
 }
 
 #[test]
@@ -180,9 +212,16 @@ async fn play(moves: Vec<Move>) {
             }
         }
     }
-    // Whoever stands still for long enough is in the room that their place routes to, and in no other.
-    let still =
-        |(entity, (x, y)): (usize, (f64, f64))| (0..32).map(move |n| fix(&format!("e{entity}"), at(x, y), 10_000 + n));
+    // Whoever comes from afar and stands still for long enough is in the room that their place routes to, and in no other.
+    let still = |(entity, (x, y)): (usize, (f64, f64))| {
+        (0..36_usize).map(move |n| {
+            fix(
+                &format!("e{entity}"),
+                [at(1000.0, 0.0), at(300.0, 330.0), at(1000.0, 0.0), at(x, y)][n.min(3)],
+                10_000 + n as u64,
+            )
+        })
+    };
     node.tell(LiveRequest::Fixes(places.into_iter().enumerate().flat_map(still).collect())).await;
     let layout = node.now_laid_out().await;
     let routed = |(entity, (x, y))| {

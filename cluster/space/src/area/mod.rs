@@ -47,6 +47,7 @@ pub struct Area(Arc<Shared>);
 struct Shared {
     form: Form,
     size_m2: OnceLock<f32>,
+    girth_m: OnceLock<f32>,
 }
 
 #[derive(PartialEq)]
@@ -57,7 +58,7 @@ pub(crate) enum Form {
 
 impl Area {
     fn new(form: Form) -> Area {
-        Area(Arc::new(Shared { form, size_m2: OnceLock::new() }))
+        Area(Arc::new(Shared { form, size_m2: OnceLock::new(), girth_m: OnceLock::new() }))
     }
 
     pub(crate) fn circle(centre: Point, radius_m: f64) -> Option<Area> {
@@ -94,6 +95,17 @@ impl Area {
             Form::Circle { .. } => 1,
             Form::Polygons(shapes) => shapes.iter().map(|shape| shape.points().len()).sum(),
         }
+    }
+
+    /// The surface over the length of the border: half of a strip's width, or of a circle's radius.
+    pub(crate) fn girth_m(&self) -> f32 {
+        *self.0.girth_m.get_or_init(|| match self.form() {
+            Form::Circle { radius_m, .. } => *radius_m as f32 / 2.0,
+            Form::Polygons(shapes) => {
+                let edges = shapes.iter().flat_map(Shape::rings).flat_map(|ring| ring.windows(2));
+                self.size_m2() / edges.map(|edge| distance_m(edge[0], edge[1])).sum::<f64>() as f32
+            }
+        })
     }
 
     /// The surface. Its low precision lets equal shapes in different places tie, despite rounding.

@@ -9,7 +9,9 @@ use super::fields::{Field, ITEMS_MAX, Keys};
 use super::problems::{quote, suggest};
 use super::settings::read_named;
 use super::values::{read_expiry_ms, read_object_schema, read_secret_name, read_timeout_ms};
-use crate::{Approval, BUILT_IN_TOOLS, Effect, TemplatePart, ToolSettings, ToolSource, Webhook, event_types, template_parts};
+use crate::{
+    Approval, BUILT_IN_TOOLS, Effect, TemplatePart, ToolSettings, ToolSource, Webhook, event_types, template_parts,
+};
 
 pub(crate) const DEFAULT_METHOD: &str = "POST";
 pub(crate) const DEFAULT_RETRIES: u32 = 4;

@@ -159,7 +159,8 @@ impl Atlas {
 
     /// The names of the modules that are on at a level.
     pub fn modules(&self, level: Level) -> impl Iterator<Item = &'static str> {
-        let nearest = move |name: &str| self.network().levels_from(level).find_map(|settings| settings.modules.get(name));
+        let nearest =
+            move |name: &str| self.network().levels_from(level).find_map(|settings| settings.modules.get(name));
         NAMES.iter().copied().filter(move |name| nearest(name).is_some_and(Option::is_some))
     }
 }

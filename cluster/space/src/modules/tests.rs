@@ -37,8 +37,14 @@ communities:
     assert_eq!(Vec::from_iter(atlas.modules(Level::Room(lobby))), ["brand", "calendar", "campaigns"]);
     assert_eq!(atlas.module::<Campaigns>(Level::Room(desk)).unwrap().cap, None);
     let brand = atlas.module::<Brand>(Level::Network).unwrap();
-    assert_eq!([&brand.primary, &brand.host].map(Option::as_deref), [Some("#00aa55"), Some("chat.xn--caf-dma.example")]);
-    assert_eq!((&brand.origins[..], &brand.visitors.capabilities), (&["https://shop.example".into()][..], &Some(vec![])));
+    assert_eq!(
+        [&brand.primary, &brand.host].map(Option::as_deref),
+        [Some("#00aa55"), Some("chat.xn--caf-dma.example")]
+    );
+    assert_eq!(
+        (&brand.origins[..], &brand.visitors.capabilities),
+        (&["https://shop.example".into()][..], &Some(vec![]))
+    );
     assert_eq!(atlas.network().operator_changes_from(None), ["modules.brand.host"]);
 }
 
@@ -92,7 +98,9 @@ fn a_booking_may_run_over_midnight_and_not_over_a_closing() {
     let atlas = atlas("hours: {fri: 18:00-24:00, sat: 00:00-02:00}\nmodules: {calendar: {resources: [r]}}");
     let calendar = atlas.module::<Calendar>(Level::Network).unwrap();
     let open = calendar.availability(&atlas, LOBBY, &calendar.resources["r"]);
-    for (from, to, fits) in [("01T23:00", "02T02:00", true), ("01T23:00", "02T02:01", false), ("01T17:59", "01T19:00", false)] {
+    for (from, to, fits) in
+        [("01T23:00", "02T02:00", true), ("01T23:00", "02T02:01", false), ("01T17:59", "01T19:00", false)]
+    {
         assert_eq!(open.covers([from, to].map(|it| at(&format!("2027-01-{it}Z")))), fits, "{from} {to}");
     }
 }

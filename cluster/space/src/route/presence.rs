@@ -1,6 +1,6 @@
 //! What presence asks of a map: which room a point is in, and whether it is clear of the room that it was in.
 //!
-//! A crossing must go a margin past the border, so a fix that wanders by less changes nothing. A room too small to have
+//! A crossing must go a margin past the border, so a fix that wanders by less changes nothing. A room too narrow to have
 //! such a depth asks less of those who enter it, and as much more of those who leave, so that going back always takes
 //! twice the margin.
 
@@ -22,11 +22,12 @@ impl Atlas {
     pub fn is_clear(&self, point: Point, [from, to]: [Option<RoomIx>; 2], may_enter: &dyn Fn(RoomIx) -> bool) -> bool {
         let margin = self.network().presence.margin_m;
         let depth = |room: Option<RoomIx>| {
-            room.map_or(margin, |room| margin.min(f64::from(self.room_size_m2(room)).sqrt() / 4.0))
+            let area = room.and_then(|room| self.ground(room).next());
+            area.map_or(margin, |area| margin.min(f64::from(area.girth_m()) / 2.0))
         };
         let reach = margin + depth(to) - depth(from);
-        // A small room could lie between the probes.
-        let own = from.and_then(|room| self.room(room).area.as_ref()).filter(|_| depth(from) < margin);
+        // A small or narrow room could lie between the probes.
+        let own = from.and_then(|room| self.ground(room).next()).filter(|_| depth(from) < margin);
         if own.is_some_and(|area| !area.covers(point) && area.distance_m(point) < reach) {
             return false;
         }

@@ -3,6 +3,8 @@
 //! A sighting says only where an entity now is. Its exit is worked out here, from the record, and is written with the
 //! entry that follows. So entries and exits alternate whatever a host believes, or sends twice.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -12,6 +14,9 @@ use super::{Door, LiveNews};
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, Table};
 use crate::{NetworkId, Order, Owner, PlaceNumber, Read, RoomId, State, StoreError, Time};
+
+/// How long a departure is remembered, so that its fixes are known if they are sent again.
+const DEPARTURE_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// An entity's visit to a room.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,10 +89,25 @@ fn slot(network: NetworkId, entity: &str) -> Slot {
     Slot::of(network, Table::Presence).and_hash(entity)
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Departure {
+    at: Time,
+    kept_until: Time,
+}
+
+fn departure_slot(network: NetworkId, entity: &str) -> Slot {
+    Slot::of(network, Table::Departures).and_hash(entity)
+}
+
 impl<S: Read> State<S> {
     /// An entity's visit, if it is in a room.
     pub fn presence(&self, network: NetworkId, entity: &str) -> Result<Option<Presence>, StoreError> {
         self.get(slot(network, entity))
+    }
+
+    /// When an entity last went out of every room, by its fixes, if that was lately.
+    pub fn last_seen(&self, network: NetworkId, entity: &str) -> Result<Option<Time>, StoreError> {
+        Ok(self.get::<Departure>(departure_slot(network, entity))?.map(|departure| departure.at))
     }
 
     /// Every visit that is under way in a network.
@@ -112,12 +132,31 @@ impl Tx<'_> {
                 visit.entered = self.tell_of(network, &visit, LiveNews::Entered { at: since })?;
                 self.put(slot(network, &visit.entity), &visit);
             }
-            Sighting::Out { entity, at, why } => self.leave(network, &entity, at, why)?,
+            Sighting::Out { entity, at, why } => {
+                let is_tracked = self.presence(network, &entity)?.is_some_and(|visit| visit.spawned.is_none());
+                self.leave(network, &entity, at, why)?;
+                self.note_departure(
+                    departure_slot(network, &entity),
+                    (is_tracked && why != Leaving::Removed).then_some(at),
+                )?;
+            }
             Sighting::Dwelled { entity, at } => {
                 let Some(visit) = self.presence(network, &entity)?.filter(|it| !it.has_dwelled) else { return Ok(()) };
                 self.tell_of(network, &visit, LiveNews::Dwelled { at, since: visit.since })?;
                 self.put(slot(network, &entity), &Presence { seen: at, has_dwelled: true, ..visit });
             }
+        }
+        Ok(())
+    }
+
+    fn note_departure(&mut self, slot: Slot, at: Option<Time>) -> Result<(), Fault> {
+        if let Some(last) = self.get::<Departure>(slot.clone())? {
+            self.spare(last.kept_until, slot.clone());
+            self.delete(slot.clone());
+        }
+        if let Some(departure) = at.map(|at| Departure { at, kept_until: self.now.after(DEPARTURE_KEPT) }) {
+            self.expire(departure.kept_until, slot.clone());
+            self.put(slot, &departure);
         }
         Ok(())
     }

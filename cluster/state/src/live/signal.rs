@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use wardroom_space::{NESTING_MAX, nests_within};
 
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, Table};
@@ -23,6 +24,9 @@ pub fn check_signals(changes: &Signals) -> Result<(), String> {
     }
     if changes.keys().any(|name| name.trim().is_empty() || name.len() > NAME_BYTES_MAX) {
         return Err(format!("a signal's name must be 1 to {NAME_BYTES_MAX} bytes"));
+    }
+    if !changes.values().all(|value| nests_within(value, NESTING_MAX)) {
+        return Err(format!("a signal may nest {NESTING_MAX} deep"));
     }
     match changes.iter().find(|(_, value)| value.to_string().len() > VALUE_BYTES_MAX) {
         Some((name, _)) => Err(format!("the signal `{name}` is over {VALUE_BYTES_MAX} bytes as JSON")),

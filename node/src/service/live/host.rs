@@ -1,6 +1,6 @@
 //! Carries a request to the node that does a network's live work, and follows that through a move or a failover.
 //!
-//! Sending one twice is harmless: a fix that has been taken is no longer after its entity's last.
+//! Sending one twice is harmless if its fixes have times: one that has been taken is no longer after its entity's last.
 
 use std::io;
 use std::sync::Arc;

@@ -14,6 +14,8 @@ use crate::service::{Caller, Problem, Service};
 
 /// A batch is taken in one go, between ticks.
 const FIXES_MAX: usize = 10_000;
+/// Each fix can make two events, and a key's rate counts only requests.
+const PHONE_FIXES_MAX: usize = 100;
 /// A fix from further ahead would shut out its entity's real ones, and make its visit seem endless.
 const AHEAD_MAX_US: u64 = 24 * 60 * 60 * 1_000_000;
 
@@ -86,8 +88,9 @@ impl Service {
         fixes: Vec<FixRequest>,
     ) -> Result<AcceptedInfo, Problem> {
         let (count, now_us) = (fixes.len(), wardroom_raft::now().0 * 1000);
-        if count > FIXES_MAX {
-            return Err(Problem::invalid(format!("a batch has at most {FIXES_MAX} positions; split it")));
+        let most = if caller.grant.entity.is_some() { PHONE_FIXES_MAX } else { FIXES_MAX };
+        if count > most {
+            return Err(Problem::invalid(format!("a batch of this key's has at most {most} positions; split it")));
         }
         let check = |(at, fix): (usize, FixRequest)| {
             let blame =

@@ -8,9 +8,9 @@ use std::time::Duration;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use serde_bytes::ByteBuf;
-use wardroom_live::{Entry, FORMAT};
+use wardroom_live::{Entry, FORMAT, Subject};
 use wardroom_raft::Channel;
-use wardroom_state::{NetworkId, NodeId};
+use wardroom_state::{NetworkId, NodeId, Scope};
 use wardroom_tree::Layout;
 
 use crate::service::relay::is_down;
@@ -27,7 +27,7 @@ struct Sieve {
     /// With a `/` at its end.
     under: String,
     agent: Option<String>,
-    /// Whether the caller may have each room's, by its path.
+    /// Whether the caller may have each room's, by its path: if it admitted them then, and does now or has gone.
     rooms: HashMap<String, bool>,
 }
 
@@ -35,12 +35,15 @@ impl Sieve {
     fn sift(&mut self, piece: &[u8]) -> Vec<u8> {
         let Self { caller, layout, under, agent: wanted, rooms } = self;
         let mut is_kept = |line: &[u8]| match Entry::subject(line) {
-            Ok(Some((room, agent))) if wanted.as_ref().is_none_or(|wanted| *wanted == agent) => {
-                *rooms.entry(room).or_insert_with_key(|path| {
-                    let ids = path.split_once('/').and_then(|(_, rest)| rest.split_once('/'));
-                    let room = ids.and_then(|(community, room)| layout.atlas().find_room(community, room));
-                    format!("{path}/").starts_with(&*under) && room.is_none_or(|room| caller.may_enter(layout, room))
-                })
+            Ok(Some(Subject { room, agent, audience })) if wanted.as_ref().is_none_or(|wanted| *wanted == agent) => {
+                let Some(audience) = audience else { return rooms.get(&room) == Some(&true) };
+                let ids = room.split_once('/').and_then(|(_, rest)| rest.split_once('/'));
+                let present = ids.and_then(|(community, room)| layout.atlas().find_room(community, room));
+                let may = format!("{room}/").starts_with(&*under)
+                    && caller.grant.may_enter(Scope::Network(layout.id()), &audience)
+                    && present.is_none_or(|room| caller.may_enter(layout, room));
+                rooms.insert(room, may);
+                may
             }
             subject => subject.is_ok_and(|subject| subject.is_none()),
         };
@@ -55,14 +58,14 @@ fn line(entry: &Entry) -> BoxStream<'static, io::Result<Vec<u8>>> {
 }
 
 impl Service {
-    /// JSON Lines. What a node that is down has recorded is left out.
+    /// JSON Lines, after the number of nodes that are down, whose parts are left out.
     pub(crate) async fn recording(
         self: Arc<Self>,
         caller: Caller,
         network: &str,
         room: Option<String>,
         agent: Option<String>,
-    ) -> Result<impl Stream<Item = io::Result<Vec<u8>>> + use<>, Problem> {
+    ) -> Result<(usize, impl Stream<Item = io::Result<Vec<u8>>> + use<>), Problem> {
         self.managed(&caller, network, "reading a recording")?;
         let layout = self.layout_named(&caller, Some(network)).await?;
         // The room need not be there still, as a pop-up's recording outlives it.
@@ -71,11 +74,11 @@ impl Service {
             return Err(Problem::invalid(format!("`room` must be a path in the network `{network}`")));
         }
         let mut nodes: Vec<_> = self.replica.members().into_iter().map(|(node, _)| node).collect();
-        nodes.retain(|&node| node == self.replica.id() || !is_down(&self.replica, node));
+        let down = nodes.extract_if(.., |&mut node| node != self.replica.id() && is_down(&self.replica, node)).count();
         let mut sieve = Sieve { caller, layout: Arc::clone(&layout), under, agent, rooms: HashMap::new() };
         let pieces = stream::iter(nodes).then(move |node| Arc::clone(&self).recorded_on(node, Arc::clone(&layout)));
         let pieces = pieces.map_ok(|pieces| line(&Entry::Gap).chain(pieces)).try_flatten();
-        Ok(line(&Entry::Recording(FORMAT)).chain(pieces.map_ok(move |piece| sieve.sift(&piece))))
+        Ok((down, line(&Entry::Recording(FORMAT)).chain(pieces.map_ok(move |piece| sieve.sift(&piece)))))
     }
 
     async fn recorded_on(

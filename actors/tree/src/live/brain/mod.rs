@@ -32,6 +32,9 @@ const TEXT_BYTES_MAX: usize = 2000;
 /// After a failure an agent asks again a second later, doubling to about a minute.
 const PAUSE_FIRST_MS: u64 = 1000;
 const DOUBLINGS_MAX: u32 = 6;
+/// A scene whose answer was none of its options is asked about again, doubling to about an hour.
+const SPOILT_PAUSE_MS: u64 = 2000;
+const SPOILT_DOUBLINGS_MAX: u32 = 11;
 
 struct Question {
     key: u64,
@@ -39,6 +42,8 @@ struct Question {
     text: String,
     /// The indexes of the intents to choose among.
     intents: Vec<usize>,
+    /// How many answers to it have been none of those.
+    spoilt: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +52,8 @@ enum Known {
     Asked,
     /// The index of the intent that was chosen, if any.
     Chosen(Option<usize>),
+    /// So many answers were none of the options, and it is not to be asked before then.
+    Spoilt(u32, u64),
 }
 
 #[derive(Default)]
@@ -103,7 +110,11 @@ impl Job {
         let (mut desk, mut cache) = (desk.lock(), self.cache.lock());
         self.asked_at = desk.asked_at;
         for question in std::mem::take(&mut desk.questions) {
-            if self.questions.len() < most && cache.get(question.key).is_none() {
+            if self.questions.len() < most
+                && cache
+                    .get(question.key)
+                    .is_none_or(|it| matches!(it, Known::Spoilt(times, _) if times == question.spoilt))
+            {
                 cache.set(question.key, Some(Known::Asked));
                 self.questions.push(question);
             }
@@ -116,9 +127,13 @@ impl Job {
         let by = if self.agent.brain == Brain::Embedding { "embedding" } else { "model" };
         METRICS.decisions.with_label_values(&[by]).inc_by(self.questions.len() as u64);
         let mut answers = Vec::new();
-        for (Question { key, entity, intents, .. }, intent) in self.questions.drain(..).zip(names) {
+        for (Question { key, entity, intents, spoilt, .. }, intent) in self.questions.drain(..).zip(names) {
             let chosen = intents.into_iter().find(|&index| self.agent.intents[index].name == intent);
-            self.cache.lock().set(key, Some(Known::Chosen(chosen)));
+            let again =
+                Known::Spoilt(spoilt + 1, self.asked_at + (SPOILT_PAUSE_MS << spoilt.min(SPOILT_DOUBLINGS_MAX)));
+            self.cache
+                .lock()
+                .set(key, Some(if chosen.is_some() || intent == WAIT { Known::Chosen(chosen) } else { again }));
             answers.extend((intent != WAIT).then_some((Choice { intent, entity }, self.asked_at)));
         }
         if let Some(desk) = self.desk.upgrade() {
@@ -244,10 +259,12 @@ impl Thinker {
                 Some(Known::Chosen(_)) => {}
                 // Another room may have asked, and its answer brings this one no news.
                 Some(Known::Asked) => step.wakes = Some(at + 1),
-                None if questions.len() < QUESTIONS_MAX => {
-                    questions.push(Question { key, entity, text, intents: indexes })
+                Some(Known::Spoilt(_, again)) if at < again => step.wakes = step.wakes.into_iter().chain([again]).min(),
+                known if questions.len() < QUESTIONS_MAX => {
+                    let spoilt = if let Some(Known::Spoilt(times, _)) = known { times } else { 0 };
+                    questions.push(Question { key, entity, text, intents: indexes, spoilt })
                 }
-                None => {}
+                _ => {}
             }
         }
         (desk.questions, desk.asked_at) = (questions, at);

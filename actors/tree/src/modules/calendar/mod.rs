@@ -98,12 +98,15 @@ pub fn free_slots<'a>(
             let Some(span) = slots.first().zip(slots.last()).map(|(first, last)| [first[0], last[1]]) else { continue };
             let taken = party.view.taken(party.layout.room_id(room), &hold_of(party, room, calendar, id, span))?;
             let is_free = |[start, end]: &[Time; 2]| !taken.iter().any(|other| other[0] < *end && *start < other[1]);
-            free.extend(slots.into_iter().map(|it| it.map(Time)).filter(is_free).map(|time| Slot { time, resource: id }));
+            free.extend(
+                slots.into_iter().map(|it| it.map(Time)).filter(is_free).map(|time| Slot { time, resource: id }),
+            );
         }
         free.sort_by_key(|slot| (slot.time[0], slot.resource));
         Ok(free)
     };
-    let flat = |day: Result<Vec<_>, _>| day.map_or_else(|error| vec![Err(error)], |it| it.into_iter().map(Ok).collect());
+    let flat =
+        |day: Result<Vec<_>, _>| day.map_or_else(|error| vec![Err(error)], |it| it.into_iter().map(Ok).collect());
     Ok((from..to).step_by(DAY_MS as usize).map(day).flat_map(flat))
 }
 
@@ -116,13 +119,18 @@ fn hold(party: &Party<'_>, room: RoomIx, wish: &Wish, old: Option<&Hold>) -> Res
     let start = read("start", &wish.start)?.or(old.map(|old| old.time[0])).ok_or("`start` is missing".to_owned())?.0;
     let slot = open.slots([start, start + 1]).next();
     let kept = old.filter(|_| !is_limited(party)).map(|old| start + old.time[1].0 - old.time[0].0);
-    let end = read("end", &wish.end)?.map(|end| end.0).or(kept).or(slot.map(|it| it[1])).unwrap_or(start + open.slot_ms);
+    let end =
+        read("end", &wish.end)?.map(|end| end.0).or(kept).or(slot.map(|it| it[1])).unwrap_or(start + open.slot_ms);
     let [first, last] = window(party, calendar);
     let fault = match () {
         () if end <= start => "`end` must be after `start`".into(),
-        () if !(LENGTH_MS[0]..=LENGTH_MS[1]).contains(&(end - start)) => "a booking lasts from a minute to 31 days".into(),
+        () if !(LENGTH_MS[0]..=LENGTH_MS[1]).contains(&(end - start)) => {
+            "a booking lasts from a minute to 31 days".into()
+        }
         () if end <= party.now.0 => "that time has passed".into(),
-        () if !open.covers([start, end]) => format!("`{id}` is closed for some of that time; the clock there is {zone}'s"),
+        () if !open.covers([start, end]) => {
+            format!("`{id}` is closed for some of that time; the clock there is {zone}'s")
+        }
         () if is_limited(party) && !(first..=last).contains(&start) => {
             format!("a guest's booking must start from {} to {}", rfc3339(Time(first)), rfc3339(Time(last)))
         }

@@ -52,7 +52,8 @@ pub(super) const ALL: &[Tool] = &[
         capabilities: BOOK,
         description: "Move a booking to another free time.",
         parameters: |layout, room| {
-            let fields = json!({ "id": text("The booking's id."), "start": text(TIME), "resource": resource(layout, room) });
+            let fields =
+                json!({ "id": text("The booking's id."), "start": text(TIME), "resource": resource(layout, room) });
             object(&["id", "start"], fields)
         },
         call: |party, room, given| {
@@ -103,7 +104,8 @@ fn span(party: &Party<'_>, room: RoomIx, [start, end]: [Time; 2]) -> String {
 }
 
 fn changed(party: &Party<'_>, room: RoomIx, done: &str, change: Change) -> Called {
-    let told = |id, hold: &Hold| format!("{done}: {}, {}. Its id is {id}.", hold.resource, span(party, room, hold.time));
+    let told =
+        |id, hold: &Hold| format!("{done}: {}, {}. Its id is {id}.", hold.resource, span(party, room, hold.time));
     let said = match &change {
         Change::Book { booking, .. } => told(booking.id, &booking.hold),
         Change::Move { id, hold, .. } => told(*id, hold),

@@ -31,14 +31,16 @@ impl<'a> Audience<'a> {
     /// A room's settings, if the campaign is for that room.
     pub(super) fn settings(&self, room: RoomIx) -> Option<&'a Campaigns> {
         let (atlas, scope) = (self.layout.atlas(), self.layout.room_scope(room));
-        let is_in = self.campaign.under.covers(scope) && self.campaign.grant.may_enter(scope, &atlas.room(room).audience);
+        let is_in =
+            self.campaign.under.covers(scope) && self.campaign.grant.may_enter(scope, &atlas.room(room).audience);
         atlas.module(Level::Room(room)).filter(|_| is_in)
     }
 
     fn is_still_there(&self, owner: &Owner, key: KeyId, room: RoomIx) -> Result<bool, StoreError> {
         let own = if let Owner::Key(own) = owner { self.view.key(*own)? } else { None };
         let status = own.map(|own| self.view.key_status(&own, self.now)).transpose()?;
-        Ok(status.is_none_or(|it| it == KeyStatus::Active) && person_may_enter(self.view, self.layout, owner, key, room)?)
+        Ok(status.is_none_or(|it| it == KeyStatus::Active)
+            && person_may_enter(self.view, self.layout, owner, key, room)?)
     }
 
     /// The subscriber as a recipient, by the oldest of their subscriptions that the campaign is for.

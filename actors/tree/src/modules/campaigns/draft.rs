@@ -57,8 +57,10 @@ pub fn draft(party: &Party<'_>, level: Level, it: Draft) -> Result<(Campaign, bo
     let (layout, path) = (party.layout, party.layout.network().path_of(level));
     party.require_staff("a campaign")?;
     let settings = party.module::<Campaigns>(level)?;
-    let room = layout.rooms_under(level).find(|&room| party.viewer.may_enter(layout, room)).filter(|_| manages(party, level));
-    let room = room.ok_or_else(|| ModuleError::Forbidden(format!("a campaign needs a key whose scope is all of `{path}`")))?;
+    let room =
+        layout.rooms_under(level).find(|&room| party.viewer.may_enter(layout, room)).filter(|_| manages(party, level));
+    let room =
+        room.ok_or_else(|| ModuleError::Forbidden(format!("a campaign needs a key whose scope is all of `{path}`")))?;
     if let Some(area) = &it.area {
         if area.to_string().len() > AREA_BYTES_MAX {
             return Err(format!("`area` is over {} KiB as JSON; simplify it", AREA_BYTES_MAX >> 10).into());
@@ -68,7 +70,8 @@ pub fn draft(party: &Party<'_>, level: Level, it: Draft) -> Result<(Campaign, bo
     if it.on_entering && it.cron.is_some() {
         return Err("`on_entering` takes no `cron`; bound it with `at` and `until`".to_owned().into());
     }
-    if it.channel == Channel::Webhook && !layout.network().webhooks.values().any(|hook| hook.takes("campaign.message")) {
+    if it.channel == Channel::Webhook && !layout.network().webhooks.values().any(|hook| hook.takes("campaign.message"))
+    {
         return Err("the network file has no webhook that takes `campaign.message`".to_owned().into());
     }
     let campaign = Campaign {
@@ -99,7 +102,8 @@ pub fn sees(party: &Party<'_>, campaign: &Campaign) -> bool {
 /// A campaign that the party may see.
 pub fn find(party: &Party<'_>, id: &str) -> Result<Campaign, ModuleError> {
     let missing = || ModuleError::Missing("campaign", id.to_owned());
-    let campaign = CampaignId::parse(id).map(|id| party.view.campaign(id)).transpose()?.flatten().ok_or_else(missing)?;
+    let campaign =
+        CampaignId::parse(id).map(|id| party.view.campaign(id)).transpose()?.flatten().ok_or_else(missing)?;
     let level = party.layout.find_level(campaign.under).filter(|&level| manages(party, level));
     level.map(|level| party.module::<Campaigns>(level)).transpose()?;
     if sees(party, &campaign) { Ok(campaign) } else { Err(missing()) }
@@ -114,9 +118,11 @@ pub fn approve(party: &Party<'_>, makers: &[KeyId], campaign: &Campaign) -> Resu
         _ if !by.iter().any(|audience| party.viewer.grant.is_in(audience)) => {
             Some(format!("approving it needs a key in the audience: {}", by.join(", ")))
         }
-        _ => makers.iter().chain([&key]).any(|it| *it == campaign.stamp.key).then(|| {
-            "a campaign cannot be approved by the key that wrote it, or by one that this made".to_owned()
-        }),
+        _ => makers
+            .iter()
+            .chain([&key])
+            .any(|it| *it == campaign.stamp.key)
+            .then(|| "a campaign cannot be approved by the key that wrote it, or by one that this made".to_owned()),
     };
     refusal.map_or(Ok(Change::Approve { id: campaign.id, by: key }), |refusal| Err(ModuleError::Forbidden(refusal)))
 }

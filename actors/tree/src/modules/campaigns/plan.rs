@@ -26,7 +26,13 @@ pub(super) enum Step {
 }
 
 /// `seen` is the last event that this leader has looked at for the campaign.
-pub(super) fn plan(view: &View, layout: &Layout, campaign: &Campaign, seen: u64, now: Time) -> Result<Step, StoreError> {
+pub(super) fn plan(
+    view: &View,
+    layout: &Layout,
+    campaign: &Campaign,
+    seen: u64,
+    now: Time,
+) -> Result<Step, StoreError> {
     let (id, progress) = (campaign.id, view.campaign_progress(campaign.id)?);
     let send = |batch| Ok(Step::Commit(Change::Send(batch).into()));
     let level = match layout.find_level(campaign.under) {

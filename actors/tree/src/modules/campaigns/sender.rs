@@ -41,7 +41,8 @@ fn active(context: &Context) -> Result<Vec<CampaignId>, StoreError> {
 }
 
 async fn send(context: &Context, turns: &Semaphore, id: CampaignId) -> CampaignId {
-    let (mut networks, mut feed) = (context.replica.watch(Event::Networks), context.replica.watch(Event::Feed(id.network())));
+    let (mut networks, mut feed) =
+        (context.replica.watch(Event::Networks), context.replica.watch(Event::Feed(id.network())));
     let mut seen = 0;
     loop {
         let (until, follows) = match step(context, turns, id, seen).await {
@@ -60,7 +61,8 @@ async fn send(context: &Context, turns: &Semaphore, id: CampaignId) -> CampaignI
                 tokio::time::sleep(GATHER).await;
             }
         };
-        let left = until.map_or(SLEEP_MAX, |until| SLEEP_MAX.min(Duration::from_millis(until.0.saturating_sub(now().0))));
+        let left =
+            until.map_or(SLEEP_MAX, |until| SLEEP_MAX.min(Duration::from_millis(until.0.saturating_sub(now().0))));
         tokio::select! {
             () = networks.changed() => {}
             () = has_news, if follows.is_some() => {}

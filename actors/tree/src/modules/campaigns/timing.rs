@@ -38,7 +38,8 @@ pub(super) fn next_round(
         let (at, occasion) = match &campaign.when {
             When::Cron(cron) => {
                 let (times, through) = (Timetable::new(cron, zone).ok()?, begun.unwrap_or(progress.started).0);
-                let at = Time(times.due(through, now.0, Missed::Latest).pop().or_else(|| times.next(through.max(now.0)))?);
+                let at =
+                    Time(times.due(through, now.0, Missed::Latest).pop().or_else(|| times.next(through.max(now.0)))?);
                 (at, (at.0 / 1000).saturating_add_signed(local(at, zone).offset().seconds().into()))
             }
             _ if begun.is_some() => return None,
@@ -67,5 +68,7 @@ pub fn next_time(layout: &Layout, campaign: &Campaign, progress: &Progress, now:
         Phase::Active => progress,
         Phase::Done | Phase::Cancelled => return None,
     };
-    next_round(layout, layout.find_level(campaign.under)?, campaign, progress, now).map(|(at, _)| at).filter(|at| *at > now)
+    next_round(layout, layout.find_level(campaign.under)?, campaign, progress, now)
+        .map(|(at, _)| at)
+        .filter(|at| *at > now)
 }

@@ -26,7 +26,9 @@ pub(super) const ALL: &[Tool] = &[
         capabilities: SUBSCRIBE,
         description: "Stop all news to this person, from every room.",
         parameters: |_, _| object(&[], json!({})),
-        call: |party, _, _| Ok((Some(super::opt_out(person(party)?, None)?.into()), "They will be sent no more.".into())),
+        call: |party, _, _| {
+            Ok((Some(super::opt_out(person(party)?, None)?.into()), "They will be sent no more.".into()))
+        },
     },
 ];
 

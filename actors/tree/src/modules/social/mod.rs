@@ -134,7 +134,9 @@ pub fn write(
 pub fn require_moderator(party: &Party<'_>, feed: &Feed<'_>) -> Result<(), ModuleError> {
     party.require_staff("moderating")?;
     let is_theirs = party.viewer.grant.scope.covers(party.layout.level_scope(feed.level));
-    is_theirs.then_some(()).ok_or_else(|| ModuleError::Forbidden("this key's scope is less than the feed's place".into()))
+    is_theirs
+        .then_some(())
+        .ok_or_else(|| ModuleError::Forbidden("this key's scope is less than the feed's place".into()))
 }
 
 /// The change that publishes, hides or deletes a post. Its author may delete it too.
@@ -149,7 +151,8 @@ pub fn moderate(party: &Party<'_>, feed: &Feed<'_>, post: &Post, standing: Stand
 /// The change that adds or takes back a reaction or, with none, a report.
 pub fn react(party: &Party<'_>, post: &Post, reaction: Option<String>, is_on: bool) -> Result<Change, ModuleError> {
     // Nobody moderates these, so they cannot spell anything.
-    let is_picture = |it: char| matches!(it, '\u{200d}' | '\u{2190}'..='\u{2bff}' | '\u{fe0f}' | '\u{1f300}'..='\u{1faff}');
+    let is_picture =
+        |it: char| matches!(it, '\u{200d}' | '\u{2190}'..='\u{2bff}' | '\u{fe0f}' | '\u{1f300}'..='\u{1faff}');
     let is_emoji = |it: &String| {
         (1..=REACTION_BYTES_MAX).contains(&it.len()) && it.chars().all(|it| is_picture(it) && !it.is_alphanumeric())
     };

@@ -27,7 +27,10 @@ pub(super) const ALL: &[Tool] = &[
         capabilities: &["social.post"],
         description: "Write a post, or a reply to one, which everyone who reads that feed will see.",
         parameters: |_, _| {
-            object(&["text"], json!({ "text": { "type": "string" }, "feed": which(), "reply_to": text("A post's id.") }))
+            object(
+                &["text"],
+                json!({ "text": { "type": "string" }, "feed": which(), "reply_to": text("A post's id.") }),
+            )
         },
         call: write,
     },
@@ -67,7 +70,9 @@ fn open<'a>(
     post: Option<String>,
 ) -> Result<(Option<Post>, Feed<'a>), ModuleError> {
     let own = [Level::Room(room), Level::Community(room.community)];
-    let Some(id) = post else { return Ok((None, super::feed(party, own[usize::from(which == Some(Which::Community))])?)) };
+    let Some(id) = post else {
+        return Ok((None, super::feed(party, own[usize::from(which == Some(Which::Community))])?));
+    };
     let (post, feed) = super::find(party, &id)?;
     if own.contains(&feed.level) { Ok((Some(post), feed)) } else { Err(ModuleError::Missing("post", id)) }
 }
@@ -77,12 +82,14 @@ fn read(party: &Party<'_>, room: RoomIx, given: Value) -> Called {
     let posts: Box<dyn Iterator<Item = _>> = match open(party, room, feed, post)? {
         (Some(post), _) => Box::new([Ok(post.clone())].into_iter().chain(party.view.replies(post.id, None))),
         (None, feed) => {
-            let others = party.view.posts(feed.id, Shelf::All, None).filter(|it| !it.as_ref().is_ok_and(|it| it.is_pinned));
+            let others =
+                party.view.posts(feed.id, Shelf::All, None).filter(|it| !it.as_ref().is_ok_and(|it| it.is_pinned));
             Box::new(party.view.posts(feed.id, Shelf::Pinned, None).chain(others))
         }
     };
     let mut lines = Vec::new();
-    let published = posts.take(EXAMINED_MAX).filter(|it| it.as_ref().map_or(true, |it| it.standing == Standing::Published));
+    let published =
+        posts.take(EXAMINED_MAX).filter(|it| it.as_ref().map_or(true, |it| it.standing == Standing::Published));
     for post in published.take(LISTED_MAX) {
         let post = post?;
         let (by, Post { id, name, agent, text, is_pinned, replies, reactions, .. }) = (post.by(), post);

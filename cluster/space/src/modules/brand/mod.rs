@@ -97,7 +97,10 @@ impl Settings for Brand {
         keys()
             .with("name", self.name.as_deref())
             .with("greeting", self.greeting.as_deref())
-            .with("colours", keys().with("primary", self.primary.as_deref()).with("background", self.background.as_deref()))
+            .with(
+                "colours",
+                keys().with("primary", self.primary.as_deref()).with("background", self.background.as_deref()),
+            )
             .with("host", self.host.as_deref())
             .with("origins", self.origins.clone())
             .with("visitors", visitors)
@@ -110,7 +113,8 @@ impl Settings for Brand {
 }
 
 pub(super) fn misplaced(level: Level) -> Option<String> {
-    (level != Level::Network).then(|| "is for a whole network, so it goes in the `modules` at the top of the file".into())
+    (level != Level::Network)
+        .then(|| "is for a whole network, so it goes in the `modules` at the top of the file".into())
 }
 
 impl Network {

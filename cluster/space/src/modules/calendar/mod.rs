@@ -59,9 +59,11 @@ impl Settings for Calendar {
 
     fn read(keys: &mut Keys) -> Option<Self> {
         let usual = Self::default();
-        let resources = keys.require("resources", "it lists what can be booked, as in `calendar: {resources: [stand]}`");
+        let resources =
+            keys.require("resources", "it lists what can be booked, as in `calendar: {resources: [stand]}`");
         let resources = resources.and_then(|it| read_resources(&it));
-        let notice = |it: &Field| if it.word()?.trim_end_matches(['m', 's', 'h']) == "0" { Some(0) } else { read_expiry_ms(it) };
+        let notice =
+            |it: &Field| if it.word()?.trim_end_matches(['m', 's', 'h']) == "0" { Some(0) } else { read_expiry_ms(it) };
         Some(Self {
             slot_ms: keys.read("slot", read_slot).unwrap_or(usual.slot_ms),
             shared: keys.read("shared", Field::flag).unwrap_or_default(),
@@ -134,7 +136,8 @@ impl Calendar {
     pub fn resource(&self, name: &str) -> Option<(&String, &Resource)> {
         let name = ids::nfc(name.trim());
         let is_called = |other: &String| other.to_lowercase() == name.to_lowercase();
-        let mut alike = self.resources.iter().filter(|(id, it)| is_called(id) || it.name.as_ref().is_some_and(is_called));
+        let mut alike =
+            self.resources.iter().filter(|(id, it)| is_called(id) || it.name.as_ref().is_some_and(is_called));
         self.resources.get_key_value(&*name).or_else(|| alike.next().filter(|_| alike.next().is_none()))
     }
 
@@ -162,11 +165,16 @@ impl Availability<'_> {
         let periods = self.grid.periods_ms(from).take_while(move |&[opens, _]| opens < to);
         let starts = periods.flat_map(move |[opens, closes]| {
             // A day that the clocks have made an hour short or long still holds one slot of a day.
-            let length = if step == DAY_MS && closes.abs_diff(opens + step) <= 2 * 60 * MINUTE_MS { closes - opens } else { step };
+            let length = if step == DAY_MS && closes.abs_diff(opens + step) <= 2 * 60 * MINUTE_MS {
+                closes - opens
+            } else {
+                step
+            };
             (0..(closes - opens) / length).map(move |number| [number, number + 1].map(|it| opens + it * length))
         });
         // A span that runs past midnight may overlap the next day's first.
-        let apart = starts.filter(move |&[start, end]| start >= reached && std::mem::replace(&mut reached, end) <= start);
+        let apart =
+            starts.filter(move |&[start, end]| start >= reached && std::mem::replace(&mut reached, end) <= start);
         let asked = apart.filter(move |&[start, _]| (from..to).contains(&start));
         asked.filter(|&slot| self.also.as_ref().is_none_or(|diary| diary.is_open_through(slot)))
     }

@@ -13,7 +13,9 @@ use crate::chore::BATCH;
 use crate::id::record_id;
 use crate::machine::{Fault, Tx};
 use crate::table::{Slot, tail};
-use crate::{Among, NetworkId, Order, Owner, PlaceNumber, Read, RecordId, Refusal, RoomId, State, StoreError, Time, decode};
+use crate::{
+    Among, NetworkId, Order, Owner, PlaceNumber, Read, RecordId, Refusal, RoomId, State, StoreError, Time, decode,
+};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 /// The shortest and the longest booking. They bound the work of checking one.

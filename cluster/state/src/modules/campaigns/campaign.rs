@@ -177,7 +177,9 @@ impl<S: Read> State<S> {
 
     /// Those that are approved, and have not ended.
     pub fn active_campaigns(&self, network: NetworkId) -> Result<Vec<CampaignId>, StoreError> {
-        self.scan(&table(network, Part::Active), None, Order::Ascending).map(|it| Ok(CampaignId(tail(&it?.0)?))).collect()
+        self.scan(&table(network, Part::Active), None, Order::Ascending)
+            .map(|it| Ok(CampaignId(tail(&it?.0)?)))
+            .collect()
     }
 }
 
@@ -205,7 +207,11 @@ impl Tx<'_> {
         }
         self.keep_progress(id, &Progress { phase, ..progress });
         self.events.push(STARTED);
-        self.report_event(&campaign.stamp, "campaign.changed", json!({ "campaign_id": id.to_string(), "state": phase }))?;
+        self.report_event(
+            &campaign.stamp,
+            "campaign.changed",
+            json!({ "campaign_id": id.to_string(), "state": phase }),
+        )?;
         Ok(())
     }
 

@@ -77,7 +77,8 @@ impl Tx<'_> {
         for recipient in new {
             let own = recipient.stamp.owner.slot(reached.clone());
             // Someone who is passed over as they enter may be sent it when they next do.
-            if !self.is_marked(own.clone())? && (self.deliver(&campaign, &mut progress, &recipient)? || !campaign.on_entering)
+            if !self.is_marked(own.clone())?
+                && (self.deliver(&campaign, &mut progress, &recipient)? || !campaign.on_entering)
             {
                 self.mark(own);
             }

@@ -43,7 +43,14 @@ pub struct Subscriber {
 
 impl Subscriber {
     fn new(owner: &Owner) -> Self {
-        Self { owner: owner.clone(), rooms: Vec::new(), location: None, entity: None, opted_out: None, sent: Vec::new() }
+        Self {
+            owner: owner.clone(),
+            rooms: Vec::new(),
+            location: None,
+            entity: None,
+            opted_out: None,
+            sent: Vec::new(),
+        }
     }
 
     /// Whether one more message now would be over a cap.

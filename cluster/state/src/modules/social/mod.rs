@@ -231,7 +231,11 @@ impl Tx<'_> {
         if self.is_marked(own.clone())? == is_on {
             return Ok(());
         }
-        if is_on { self.put(own, &(id, &reaction)) } else { self.delete(own) }
+        if is_on {
+            self.put(own, &(id, &reaction))
+        } else {
+            self.delete(own)
+        }
         let Some(old) = self.post(id)?.filter(|post| post.standing != Standing::Deleted) else {
             return if is_on { Err(Refusal::Missing("post").into()) } else { Ok(()) };
         };
@@ -270,7 +274,9 @@ impl Module for Change {
             Self::Pin { id, is_pinned } => {
                 let old = tx.standing_post(id)?;
                 if is_pinned && (old.standing, old.parent) != (Standing::Published, None) {
-                    return Err(Refusal::WrongState("only a post that is published, and no reply, can be pinned").into());
+                    return Err(
+                        Refusal::WrongState("only a post that is published, and no reply, can be pinned").into()
+                    );
                 }
                 tx.keep_post(Some(&old), &Post { is_pinned, ..old.clone() })?;
                 if tx.posts(old.feed, Shelf::Pinned, None).nth(PINS_MAX).transpose()?.is_some() {

@@ -17,7 +17,8 @@ use crate::service::{Problem, Service};
 
 /// `root` leads from the page's own address to the node's, so that it works under a proxy's prefix.
 fn page(network: &Branded, root: &str) -> Result<Response, Problem> {
-    let template = Files::get("modules/brand/page.html").ok_or_else(|| Problem::internal("the chat page is missing"))?;
+    let template =
+        Files::get("modules/brand/page.html").ok_or_else(|| Problem::internal("the chat page is missing"))?;
     let framers = network.brand()?.origins.iter().fold("'self'".to_owned(), |all, origin| all + " " + origin);
     // The name goes in last, so that nothing in it is taken for a blank.
     let page = String::from_utf8_lossy(&template.data)
@@ -35,7 +36,10 @@ fn page(network: &Branded, root: &str) -> Result<Response, Problem> {
 }
 
 /// The chat page of the network that claims a request's host. It needs no quorum, as the console's page does not.
-pub(in crate::gateway) async fn front_page(service: &Service, headers: &HeaderMap) -> Result<Option<Response>, Problem> {
+pub(in crate::gateway) async fn front_page(
+    service: &Service,
+    headers: &HeaderMap,
+) -> Result<Option<Response>, Problem> {
     let host = header(headers, HOST).split(':').next().unwrap_or_default().trim_end_matches('.').to_lowercase();
     let Some(record) = service.replica.view().network_at(&host)? else { return Ok(None) };
     service.tree.catalog().layout(record.id).await?.map(|layout| page(&Branded(layout), "./")).transpose()

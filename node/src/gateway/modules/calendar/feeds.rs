@@ -90,7 +90,8 @@ async fn add(State(service): Node, caller: Caller, _: NoParams, body: Body<FeedR
     let ((token, hash), under) = (secret_for(id), layout.level_scope(level));
     let feed = Feed { id, hash, key: caller.key, user: caller.user.clone(), under, resource };
     let plan = || {
-        let calendars = || layout.rooms_under(level).filter_map(|room| layout.atlas().module::<Calendar>(Level::Room(room)));
+        let calendars =
+            || layout.rooms_under(level).filter_map(|room| layout.atlas().module::<Calendar>(Level::Room(room)));
         if calendars().next().is_none() {
             service.party(&layout, &caller).module::<Calendar>(level)?;
         }
@@ -102,7 +103,10 @@ async fn add(State(service): Node, caller: Caller, _: NoParams, body: Body<FeedR
     let made = service.change_module(once, plan).await?;
     if made.serial() != id.serial() {
         let made = FeedId::from_serial(made.network(), made.serial());
-        return Err(Problem::conflict("key_already_made", format!("this request already made {made}, whose secret is not stored")));
+        return Err(Problem::conflict(
+            "key_already_made",
+            format!("this request already made {made}, whose secret is not stored"),
+        ));
     }
     Ok(Json(FeedInfo { path: Some(format!("/calendars/{token}.ics")), ..describe(&layout, feed) }))
 }
@@ -127,7 +131,11 @@ async fn remove(State(service): Node, caller: Caller, Segment(id): Segment, _: N
 }
 
 fn unknown() -> Problem {
-    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such feed; it, or the key that made it, may be revoked")
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "not_found",
+        "there is no such feed; it, or the key that made it, may be revoked",
+    )
 }
 
 async fn read(State(service): Node, Segment(token): Segment) -> Result<Response, Problem> {

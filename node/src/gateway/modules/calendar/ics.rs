@@ -49,7 +49,8 @@ fn place_name(layout: &Layout, level: Level) -> String {
 
 pub(super) fn write(layout: &Layout, level: Level, bookings: &[Booking]) -> String {
     let (mut out, name) = (String::new(), escaped(&place_name(layout, level)));
-    let head = [("BEGIN", "VCALENDAR"), ("VERSION", "2.0"), ("PRODID", "-//Wardroom//Calendar//EN"), ("X-WR-CALNAME", &name)];
+    let head =
+        [("BEGIN", "VCALENDAR"), ("VERSION", "2.0"), ("PRODID", "-//Wardroom//Calendar//EN"), ("X-WR-CALNAME", &name)];
     head.into_iter().for_each(|(name, value)| line(&mut out, name, value));
     for Booking { id, stamp, hold, name, note, changes, updated, .. } in bookings {
         let room = layout.find_room(stamp.room.number).map(Level::Room);

@@ -196,11 +196,13 @@ async fn show_calendar(State(service): Node, caller: Caller, mut params: Params)
 }
 
 async fn slots(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<SlotInfo>> {
-    let (paging, [room, resource, from, to]) = (params.paging()?, ["room", "resource", "from", "to"].map(|it| params.text(it)));
+    let (paging, [room, resource, from, to]) =
+        (params.paging()?, ["room", "resource", "from", "to"].map(|it| params.text(it)));
     params.finish()?;
     let (layout, room) = service.one_room(&caller, room.as_deref()).await?;
     let [from, to] = period(&layout, Level::Room(room), [from, to])?;
-    let after = paging.after(|it| it.split_once('-').and_then(|(at, id)| Some((Time(at.parse().ok()?), id.to_owned()))))?;
+    let after =
+        paging.after(|it| it.split_once('-').and_then(|(at, id)| Some((Time(at.parse().ok()?), id.to_owned()))))?;
     let page = blocking(move || {
         let party = service.party(&layout, &caller);
         let from = from.unwrap_or(party.now);
@@ -215,12 +217,16 @@ async fn slots(State(service): Node, caller: Caller, mut params: Params) -> Repl
 }
 
 async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<BookingInfo>> {
-    let (paging, [room, resource, from, to]) = (params.paging()?, ["room", "resource", "from", "to"].map(|it| params.text(it)));
+    let (paging, [room, resource, from, to]) =
+        (params.paging()?, ["room", "resource", "from", "to"].map(|it| params.text(it)));
     let (is_cancelled, caller) = (params.flag("cancelled")?, params.acting(caller)?);
     let (layout, level) = service.place(&caller, room.as_deref()).await?;
     let ([from, to], party) = (period(&layout, level, [from, to])?, service.party(&layout, &caller));
-    let after = paging.after(|it| it.split_once('-').and_then(|(at, id)| Some((Time(at.parse().ok()?), Some(BookingId::parse(id)?)))))?;
-    let all = listed(&party, level, resource.as_deref(), is_cancelled, after.unwrap_or((from.unwrap_or(party.now), None)))?;
+    let after = paging.after(|it| {
+        it.split_once('-').and_then(|(at, id)| Some((Time(at.parse().ok()?), Some(BookingId::parse(id)?))))
+    })?;
+    let all =
+        listed(&party, level, resource.as_deref(), is_cancelled, after.unwrap_or((from.unwrap_or(party.now), None)))?;
     let all = all.take_while(|it| it.as_ref().map_or(true, |(_, it)| to.is_none_or(|to| it.hold.time[0] < to)));
     let page = paging.collect(all.map(|booking| {
         let (belongs, it) = booking?;
@@ -266,7 +272,12 @@ async fn shift(
     as_it_stands(&party(), &id)
 }
 
-async fn cancel(State(service): Node, caller: Caller, Segment(id): Segment, params: Params) -> Result<NoContent, Problem> {
+async fn cancel(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    params: Params,
+) -> Result<NoContent, Problem> {
     let caller = params.acting(caller)?;
     let layout = home(&service, &caller, &id).await?;
     let party = || service.party(&layout, &caller);

@@ -23,7 +23,12 @@ use crate::service::{Caller, Page, Problem, Service, blocking, timestamp};
 pub(super) fn routes() -> Vec<Route> {
     let mut routes = vec![
         Route::new("POST /v1/campaigns", create, "createCampaign", "Write a campaign"),
-        Route::new("POST /v1/campaign-previews", preview, "previewCampaign", "See whom one would reach, and keep nothing"),
+        Route::new(
+            "POST /v1/campaign-previews",
+            preview,
+            "previewCampaign",
+            "See whom one would reach, and keep nothing",
+        ),
         Route::new("GET /v1/campaigns", list, "listCampaigns", "List campaigns, newest first").query([ROOM]).paged(),
         Route::new("GET /v1/campaigns/{id}", show, "getCampaign", "Get a campaign, with its counts"),
         Route::new("GET /v1/campaigns/{id}/reach", reach, "getReach", "See whom it would reach now"),
@@ -208,10 +213,22 @@ async fn decide(
     as_it_stands(&party(), id)
 }
 
-async fn approve(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams, body: Body<Nothing>) -> Reply<CampaignInfo> {
+async fn approve(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    _: NoParams,
+    body: Body<Nothing>,
+) -> Reply<CampaignInfo> {
     decide(&service, &caller, &id, &body, |party, campaign| campaigns::approve(party, &caller.makers, campaign)).await
 }
 
-async fn cancel(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams, body: Body<Nothing>) -> Reply<CampaignInfo> {
+async fn cancel(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    _: NoParams,
+    body: Body<Nothing>,
+) -> Reply<CampaignInfo> {
     decide(&service, &caller, &id, &body, |_, campaign| Ok(Change::Cancel { id: campaign.id })).await
 }

@@ -23,7 +23,9 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("POST /v1/subscriptions", subscribe, "subscribe", "Subscribe a person to a room"),
         Route::new("GET /v1/subscriptions", list, "listSubscribers", "List subscribers").query([ROOM, USER]).paged(),
         Route::new("POST /v1/opt-outs", opt_out, "optOut", "Stop messages to a person, from one place or from all"),
-        Route::new("GET /v1/inbox", inbox, "listInbox", "List a person's messages, newest first").query([ROOM, USER]).paged(),
+        Route::new("GET /v1/inbox", inbox, "listInbox", "List a person's messages, newest first")
+            .query([ROOM, USER])
+            .paged(),
         Route::new("POST /v1/inbox/{id}/read", read, "markRead", "Mark a message as read"),
     ]
 }
@@ -101,13 +103,24 @@ fn own(party: &Party<'_>, level: Level) -> Result<Option<SubscriberInfo>, Proble
     Ok(party.view.subscriber(party.layout.id(), &party.owner)?.and_then(|it| describe(party, level, it)))
 }
 
-async fn subscribe(State(service): Node, caller: Caller, _: NoParams, body: Body<SubscriptionRequest>) -> Reply<SubscriberInfo> {
-    let (once, SubscriptionRequest { room, location, network, entity, rejoin, user }) = (body.once(&caller), body.value);
-    let (caller, place) = (caller.acting_for(user)?, Where { room: room.as_deref(), location, network: network.as_deref(), entity: None });
+async fn subscribe(
+    State(service): Node,
+    caller: Caller,
+    _: NoParams,
+    body: Body<SubscriptionRequest>,
+) -> Reply<SubscriberInfo> {
+    let (once, SubscriptionRequest { room, location, network, entity, rejoin, user }) =
+        (body.once(&caller), body.value);
+    let (caller, place) = (
+        caller.acting_for(user)?,
+        Where { room: room.as_deref(), location, network: network.as_deref(), entity: None },
+    );
     let (layout, room, point) = service.routed_room(&caller, place).await?;
     let party = || service.party(&layout, &caller);
     service.change_module(once, || campaigns::subscribe(&party(), room, point, entity, rejoin)).await?;
-    own(&party(), Level::Network)?.map(Json).ok_or_else(|| Problem::not_found("subscription to", layout.atlas().path(room)))
+    own(&party(), Level::Network)?
+        .map(Json)
+        .ok_or_else(|| Problem::not_found("subscription to", layout.atlas().path(room)))
 }
 
 async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<SubscriberInfo>> {
@@ -129,7 +142,12 @@ async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply
     page.map(Json)
 }
 
-async fn opt_out(State(service): Node, caller: Caller, _: NoParams, body: Body<OptOutRequest>) -> Result<NoContent, Problem> {
+async fn opt_out(
+    State(service): Node,
+    caller: Caller,
+    _: NoParams,
+    body: Body<OptOutRequest>,
+) -> Result<NoContent, Problem> {
     let (once, OptOutRequest { room, user }) = (body.once(&caller), body.value);
     let caller = caller.acting_for(user)?;
     let (layout, level) = service.place(&caller, room.as_deref()).await?;
@@ -154,22 +172,31 @@ async fn inbox(State(service): Node, caller: Caller, mut params: Params) -> Repl
     let caller = params.acting(caller)?;
     let (layout, level) = service.place(&caller, room.as_deref()).await?;
     let party = service.party(&layout, &caller);
-    let page = paging.collect(party.view.letters(layout.id(), &party.owner, paging.after(LetterId::parse)?).map(|letter| {
-        let letter = letter?;
-        let room = layout.find_room(letter.stamp.room.number).map_or(Level::Network, Level::Room);
-        let is_listed = party.sees::<Campaigns>(&letter.stamp) && layout.level_scope(level).covers(layout.level_scope(room));
-        Ok((letter.id, if is_listed { describe_letter(&party, &letter)? } else { None }))
-    }));
+    let page =
+        paging.collect(party.view.letters(layout.id(), &party.owner, paging.after(LetterId::parse)?).map(|letter| {
+            let letter = letter?;
+            let room = layout.find_room(letter.stamp.room.number).map_or(Level::Network, Level::Room);
+            let is_listed =
+                party.sees::<Campaigns>(&letter.stamp) && layout.level_scope(level).covers(layout.level_scope(room));
+            Ok((letter.id, if is_listed { describe_letter(&party, &letter)? } else { None }))
+        }));
     page.map(Json)
 }
 
-async fn read(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams, body: Body<ForUser>) -> Result<NoContent, Problem> {
+async fn read(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    _: NoParams,
+    body: Body<ForUser>,
+) -> Result<NoContent, Problem> {
     let (once, caller, letter) = (body.once(&caller), caller.acting_for(body.value.user)?, LetterId::parse(&id));
     let layout = service.home_of(&caller, letter.map(LetterId::network), ["message", &id]).await?;
     let plan = || {
         let party = service.party(&layout, &caller);
         let letter = letter.map(|id| party.view.letter(id, &party.owner)).transpose()?.flatten();
-        let letter = letter.filter(|it| party.sees::<Campaigns>(&it.stamp)).ok_or(ModuleError::Missing("message", id))?;
+        let letter =
+            letter.filter(|it| party.sees::<Campaigns>(&it.stamp)).ok_or(ModuleError::Missing("message", id))?;
         Ok(Change::Read { id: letter.id, owner: party.owner })
     };
     service.change_module(once, plan).await.map(|_| NoContent)

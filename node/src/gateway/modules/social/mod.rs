@@ -180,7 +180,9 @@ async fn write(State(service): Node, caller: Caller, _: NoParams, body: Body<Pos
         (None, Some(room)) => {
             let (layout, level) = service.place(&caller, Some(&room)).await?;
             let party = || service.party(&layout, &caller);
-            service.change_module(once, || social::write(&party(), &social::feed(&party(), level)?, None, text, name)).await?
+            service
+                .change_module(once, || social::write(&party(), &social::feed(&party(), level)?, None, text, name))
+                .await?
         }
         (None, None) => return Err(Problem::invalid("give `room`, the path of a room or a community, or `reply_to`")),
     };
@@ -206,7 +208,12 @@ async fn show(State(service): Node, caller: Caller, Segment(id): Segment, params
     Named::new(&service, params.acting(caller)?, &id).await?.show()
 }
 
-async fn replies(State(service): Node, caller: Caller, Segment(id): Segment, mut params: Params) -> Reply<Page<PostInfo>> {
+async fn replies(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    mut params: Params,
+) -> Reply<Page<PostInfo>> {
     let paging = params.paging()?;
     let (named, after) = (Named::new(&service, params.acting(caller)?, &id).await?, paging.after(PostId::parse)?);
     named.with(|party, feed, post| page(party, feed, &paging, party.view.replies(post.id, after)))
@@ -223,22 +230,37 @@ async fn moderate(
     let plan = |party: &Party<'_>, feed: &Feed<'_>, post: Post| match (body.value.state, body.value.pinned) {
         (Some(Verdict::Published), None) => social::moderate(party, feed, &post, Standing::Published),
         (Some(Verdict::Hidden), None) => social::moderate(party, feed, &post, Standing::Hidden),
-        (None, Some(is_pinned)) => social::require_moderator(party, feed).map(|()| Change::Pin { id: post.id, is_pinned }),
+        (None, Some(is_pinned)) => {
+            social::require_moderator(party, feed).map(|()| Change::Pin { id: post.id, is_pinned })
+        }
         _ => Err(ModuleError::Invalid("give either `state` or `pinned`".into())),
     };
     named.change(plan).await?;
     named.show()
 }
 
-async fn delete(State(service): Node, caller: Caller, Segment(id): Segment, params: Params) -> Result<NoContent, Problem> {
+async fn delete(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    params: Params,
+) -> Result<NoContent, Problem> {
     let named = Named::new(&service, params.acting(caller)?, &id).await?;
     named.change(|party, feed, post| social::moderate(party, feed, &post, Standing::Deleted)).await.map(|()| NoContent)
 }
 
-async fn react(State(service): Node, caller: Caller, Segment(id): Segment, _: NoParams, body: Body<Reaction>) -> Reply<PostInfo> {
+async fn react(
+    State(service): Node,
+    caller: Caller,
+    Segment(id): Segment,
+    _: NoParams,
+    body: Body<Reaction>,
+) -> Reply<PostInfo> {
     let (once, Reaction { reaction, remove, user }) = (body.once(&caller), body.value);
     let named = Named::new(&service, caller.acting_for(user)?, &id).await?;
-    service.change_module(once, || named.with(|party, _, post| social::react(party, &post, Some(reaction), !remove))).await?;
+    service
+        .change_module(once, || named.with(|party, _, post| social::react(party, &post, Some(reaction), !remove)))
+        .await?;
     named.show()
 }
 
@@ -250,5 +272,8 @@ async fn report(
     body: Body<ForUser>,
 ) -> Result<NoContent, Problem> {
     let (once, named) = (body.once(&caller), Named::new(&service, caller.acting_for(body.value.user)?, &id).await?);
-    service.change_module(once, || named.with(|party, _, post| social::react(party, &post, None, true))).await.map(|_| NoContent)
+    service
+        .change_module(once, || named.with(|party, _, post| social::react(party, &post, None, true)))
+        .await
+        .map(|_| NoContent)
 }
