@@ -12,9 +12,9 @@ use super::{Caller, Problem, Service, blocking};
 
 /// A GeoJSON FeatureCollection.
 #[derive(Serialize, JsonSchema)]
-#[serde(tag = "type", rename = "FeatureCollection")]
 #[schemars(rename = "Map")]
 pub(crate) struct MapInfo<'a> {
+    r#type: &'static str,
     network: &'a str,
     name: &'a str,
     version: u64,
@@ -24,16 +24,16 @@ pub(crate) struct MapInfo<'a> {
 }
 
 #[derive(Serialize, JsonSchema)]
-#[serde(tag = "type")]
 struct Feature<'a> {
+    r#type: &'static str,
     properties: Place<'a>,
     /// None for a place that states no area of its own.
     geometry: Option<MultiPolygon>,
 }
 
 #[derive(Serialize, JsonSchema)]
-#[serde(tag = "type")]
 struct MultiPolygon {
+    r#type: &'static str,
     coordinates: Vec<Vec<Vec<[f64; 2]>>>,
 }
 
@@ -73,7 +73,8 @@ struct RoomLoad {
 
 impl<'a> Feature<'a> {
     fn new(properties: Place<'a>, area: Option<&Area>) -> Self {
-        Self { properties, geometry: area.map(|area| MultiPolygon { coordinates: area.coordinates() }) }
+        let geometry = area.map(|area| MultiPolygon { r#type: "MultiPolygon", coordinates: area.coordinates() });
+        Self { r#type: "Feature", properties, geometry }
     }
 }
 
@@ -108,6 +109,7 @@ fn map_of<'a>(layout: &'a Layout, caller: &Caller) -> MapInfo<'a> {
         }));
     }
     MapInfo {
+        r#type: "FeatureCollection",
         network: &network.id,
         name: &network.name,
         version: layout.version(),
