@@ -25,6 +25,11 @@ pub(crate) fn day(time: Time, zone: &str) -> u32 {
         + u32::from(date.day().unsigned_abs())
 }
 
+/// When the local day that holds `time` began.
+pub fn midnight(time: Time, zone: &str) -> Time {
+    local(time, zone).start_of_day().map_or(time, |start| time_of(start.timestamp()))
+}
+
 /// When the period that holds `time` ends.
 pub(crate) fn period_end(time: Time, zone: &str, per: Per) -> Option<Time> {
     let now = local(time, zone);
@@ -61,6 +66,8 @@ pub fn parse_local(field: &str, text: &str, zone: &str, exact: bool) -> Result<T
     let (text, rules) = (text.trim(), local(Time(0), zone).time_zone().clone());
     let instant = match (text.parse::<Timestamp>(), text.parse::<DateTime>()) {
         (Ok(instant), _) => Some(instant),
+        // A zone in brackets would be passed over, and a date alone taken for midnight.
+        _ if text.contains('[') || (exact && text.len() <= "2030-05-01".len()) => None,
         (_, Ok(shown)) if exact && rules.to_ambiguous_timestamp(shown).is_ambiguous() => {
             return Err(format!(
                 "`{field}` is a time that the clocks of {zone} skip or repeat; give it with its offset"

@@ -26,7 +26,7 @@ mod tree;
 mod turn;
 mod viewer;
 
-pub use calendar::{parse_future, parse_local, parse_time, rfc3339};
+pub use calendar::{midnight, parse_future, parse_local, parse_time, rfc3339};
 pub use card::CardText;
 pub use catalog::Catalog;
 pub use layout::{Draft, Layout, Scheduled};

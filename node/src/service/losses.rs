@@ -50,7 +50,8 @@ pub(super) fn warnings(view: &View, old: &Layout, draft: &Draft) -> Result<Vec<S
             }
         }
     }
-    Ok([deleted, unanswered, draft.lineage.warnings.clone(), left.into_values().collect()]
+    let stranded = wardroom_tree::modules::losses(view, old, &draft.layout)?;
+    Ok([deleted, unanswered, stranded, draft.lineage.warnings.clone(), left.into_values().collect()]
         .into_iter()
         .flat_map(few)
         .collect())

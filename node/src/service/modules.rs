@@ -35,7 +35,12 @@ impl Service {
     pub(crate) async fn place(&self, caller: &Caller, path: Option<&str>) -> Result<(Arc<Layout>, Level), Problem> {
         match path {
             Some(path) => self.locate(caller, path).await.map(|(layout, target)| (layout, target.level())),
-            None => Ok((self.layout_named(caller, None).await?, Level::Network)),
+            None => match self.layout_named(caller, None).await {
+                Err(it) if it.code == "network_needed" => {
+                    Err(Problem { detail: it.detail.replace("`network`", "`room`"), ..it })
+                }
+                layout => Ok((layout?, Level::Network)),
+            },
         }
     }
 

@@ -80,9 +80,9 @@ def events(alone: Node, network: str, types: str) -> Iterator[Any]:
 
 
 @contextmanager
-def new_york(rig: Rig, agents: dict[str, Any]) -> Iterator[Node]:
+def new_york(rig: Rig, agents: dict[str, Any], env: dict[str, str] | None = None) -> Iterator[Node]:
     zones, boroughs = (str(rig.geo.resolve() / f"nyc_{it}.geojson") for it in ("taxi_zones", "boroughs"))
-    with serving(SlowBrain) as url, node() as alone, tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+    with serving(SlowBrain) as url, node(env=env) as alone, tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         network = {
             "network": "nyc",
             "embeddings": "none",
@@ -215,7 +215,7 @@ def ticks(rig: Rig) -> None:
 def replay(rig: Rig) -> None:
     if not has_maps(rig):
         return
-    with new_york(rig, AGENTS) as alone:
+    with new_york(rig, AGENTS, {"WARDROOM_RECORDING_MIB": "1024"}) as alone:
         walk = ["simulate", "--walkers", "20", "--room", "nyc/manhattan", "--for", f"{round(600 * rig.size)}s"]
         subprocess.run([BINARY, *walk], env=CLIENT_ENV | {"WARDROOM_URL": alone.url}, check=True, capture_output=True)
         until("the brain has answered", lambda: metrics(alone)['live_decisions_total{by="model"}'])

@@ -19,7 +19,7 @@ impl Api {
 
 #[tokio::test]
 async fn a_time_is_held_until_its_booking_is_moved_or_cancelled() {
-    let node = shop(json!({})).await;
+    let node = shop(json!({ "shared": false })).await;
     let first = node.root.book("2040-05-01T09:30", json!({ "end": "2040-05-01T15:00:00Z" })).await.ok();
     assert_eq!([&first["start"], &first["timezone"]], ["2040-05-01T13:30:00.000Z", "America/New_York"]);
     node.root.book("2040-05-01T10:59", json!({})).await.refused(409, "slot_taken");
@@ -55,6 +55,8 @@ async fn a_booking_that_cannot_be_is_refused_with_the_cause_and_a_repeat_is_not(
         ("2040-03-11T02:30", json!({}), "skip or repeat"),
         ("2040-11-04T01:30", json!({}), "skip or repeat"),
         ("tomorrow", json!({}), "must be a time such as"),
+        ("2040-05-01", json!({}), "must be a time such as"),
+        ("2040-05-01T10:00[Europe/Paris]", json!({}), "must be a time such as"),
         ("2040-05-01T11:30", json!({}), "closed"),
         ("2020-05-01T10:00", json!({}), "has passed"),
         ("2040-05-01T10:00", json!({ "end": "2040-05-01T10:00" }), "after `start`"),
@@ -119,7 +121,7 @@ async fn an_agent_books_moves_and_cancels_for_its_person_alone() {
 
 #[tokio::test]
 async fn a_feed_shows_what_its_maker_may_see_until_that_key_is_revoked() {
-    let node = shop(json!({})).await;
+    let node = shop(json!({ "shared": false })).await;
     node.root.book("2040-05-01T09:00", json!({ "name": "Ann" })).await.ok();
     node.root.book("2040-05-01T09:00", json!({ "name": "Spy", "room": VAULT })).await.ok();
     let member = node.root.key_of("member").await;
@@ -134,4 +136,26 @@ async fn a_feed_shows_what_its_maker_may_see_until_that_key_is_revoked() {
     assert_eq!(member.get("/v1/calendar-feeds").await.ok()["items"][0].get("path"), None);
     node.root.delete(&format!("/v1/keys/{}", text(&feed["made_by"]))).await.ok();
     stranger.get(text(&feed["path"])).await.refused(404, "not_found");
+}
+
+#[tokio::test]
+async fn a_branchs_one_stand_is_booked_once_through_any_of_its_rooms_and_under_any_spelling() {
+    let (node, lobby) = (shop(json!({})).await, json!({ "room": "acme/west/lobby" }));
+    node.root.book("2040-05-01T09:00", lobby.clone()).await.ok();
+    node.root.book("2040-05-01T09:00", json!({})).await.refused(409, "slot_taken");
+    assert_eq!(node.root.column(&format!("/v1/bookings?room={DESK}"), "room").await, ["acme/west/lobby"]);
+    node.edit(|file| file["communities"][0]["rooms"][0]["modules"] = json!({ "calendar": { "resources": ["Stand"] } }))
+        .await;
+    node.root.book("2040-05-01T09:00", json!({})).await.refused(409, "slot_taken");
+    node.root.book("2040-05-01T10:00", json!({})).await.ok();
+    node.root.book("2040-05-01T10:00", lobby).await.refused(409, "slot_taken");
+
+    let mut file = node.root.get("/v1/networks/acme").await.ok();
+    file["modules"]["calendar"]["resources"] = json!(["rack"]);
+    let warnings = node.root.apply(&file, "?dry_run").await.ok()["warnings"].to_string();
+    assert!(warnings.contains("`stand` of acme/west/lobby goes") && !warnings.contains(DESK), "{warnings}");
+    let area = json!({ "circle": { "lon": 10.5, "lat": 50.5, "radius_m": 9 } });
+    node.root.post("/v1/rooms", json!({ "path": "acme/west/fair", "ttl": "1h", "area": area })).await.ok();
+    let late = node.root.book("2040-05-02T09:00", json!({ "room": "acme/west/fair" })).await;
+    assert!(late.refused(422, "invalid_request").contains("only until"));
 }

@@ -165,4 +165,39 @@ async fn someone_who_enters_is_sent_a_signed_webhook_once() {
     let body: Value = serde_json::from_str(&effects[0].body).unwrap();
     assert_eq!([&body["user"], &body["title"], &body["text"]], ["ann", "Welcome", "Words."]);
     assert_eq!(node.root.inbox("ann").await, [""; 0]);
+    node.edit(|file| file["webhooks"] = json!({})).await;
+    assert_eq!(node.root.get(&campaign).await.ok()["paused"], true);
+}
+
+#[tokio::test]
+async fn a_branch_has_only_its_own_part_of_a_subscriber_and_leaving_a_room_sticks() {
+    let node = with_rules(json!({})).await;
+    let backend = node.root.make_key(json!({ "role": "member", "scope": "acme/west", "audience": ["staff"] })).await;
+    let far = node.root.make_key(json!({ "role": "member", "scope": FAR_DESK })).await;
+    backend
+        .subscribe("cy", json!({ "room": VAULT, "location": { "lon": 10.5, "lat": 50.5 }, "entity": "a" }))
+        .await
+        .ok();
+    let seen = far.subscribe("cy", json!({ "room": FAR_DESK, "entity": "b" })).await.ok();
+    assert_eq!(json!([seen["rooms"], seen["location"], seen["entity"]]), json!([[FAR_DESK], null, "b"]));
+    assert_eq!(backend.column("/v1/subscriptions", "entity").await, ["a"]);
+    far.post("/v1/opt-outs", json!({ "room": FAR_DESK, "user": "cy" })).await.ok();
+    far.subscribe("cy", json!({ "room": FAR_DESK })).await.refused(409, "opted_out");
+
+    node.root.delete(&format!("/v1/keys/{}", text(&backend.get("/v1/me").await.ok()["id"]))).await.ok();
+    assert_eq!(node.root.outcome(&node.root.campaign("all", json!({})).await).await, json!({ "sent": 1 }));
+    assert_eq!(far.outcome(&far.campaign("far", json!({ "room": FAR_DESK })).await).await, json!({ "opted_out": 1 }));
+}
+
+#[tokio::test]
+async fn a_night_holds_one_message_of_a_campaign_which_ends_with_its_authors_key() {
+    let node = with_rules(json!({ "quiet_hours": about_now() })).await;
+    let author = node.root.key_of("member").await;
+    author.subscribe("ann", json!({ "room": DESK })).await.ok();
+    let campaign = author.campaign("tick", json!({ "cron": "* * * * * *" })).await;
+    let shown = async || node.root.get(&campaign).await.ok();
+    let twice = until("it has fired again", async || Some(shown().await).filter(|it| it["counts"]["quiet"] != 0)).await;
+    assert_eq!(twice["counts"]["held"], 1);
+    node.root.delete(&format!("/v1/keys/{}", text(&twice["created_by"]))).await.ok();
+    until("it is cancelled", async || Some(shown().await).filter(|it| it["state"] == "cancelled")).await;
 }

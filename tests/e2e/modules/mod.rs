@@ -78,11 +78,18 @@ async fn erasing_a_person_reaches_every_module() {
     own("/v1/posts", json!({ "text": "mine", "reply_to": notice })).await;
     own("/v1/bookings", json!({ "start": "2040-05-01T10:00" })).await;
     own("/v1/subscriptions", json!({})).await;
+    own("/v1/calendar-feeds", json!({})).await;
     node.root.post("/v1/campaigns", json!({ "room": DESK, "title": "a", "text": "b" })).await.ok();
     node.root.hears(1, "inbox.message", &["user"]).await;
 
     node.root.delete("/v1/networks/acme/people/user:ann").await.ok();
-    for list in ["/v1/bookings", "/v1/subscriptions", "/v1/inbox?user=ann", &format!("/v1/posts/{notice}/replies")] {
+    for list in [
+        "/v1/bookings",
+        "/v1/calendar-feeds",
+        "/v1/subscriptions",
+        "/v1/inbox?user=ann",
+        &format!("/v1/posts/{notice}/replies"),
+    ] {
         assert_eq!(node.root.get(list).await.ok()["items"], json!([]), "{list}");
     }
     let notice = node.root.get(&format!("/v1/posts/{notice}")).await.ok();

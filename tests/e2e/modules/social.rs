@@ -31,6 +31,13 @@ async fn posts_are_replied_to_reacted_to_pinned_and_deleted() {
         who.post(&format!("{first}/reactions"), json!({ "reaction": "❤️", "remove": remove })).await.ok();
     }
     guest.post(&format!("{first}/reactions"), json!({ "reaction": "call me" })).await.refused(422, "invalid_request");
+    for (reaction, status) in [("🇫🇷", 200), ("1️⃣", 200), ("⠁⠃", 422), ("👩🏽‍❤️‍💋‍👨🏿", 200), ("👍", 422)]
+    {
+        let reply = guest.post(&format!("{second}/reactions"), json!({ "reaction": reaction })).await;
+        assert_eq!(reply.status, status, "{reaction} {reply:?}");
+    }
+    let elsewhere = merged(reply_to(&first), json!({ "room": VAULT, "text": "psst" }));
+    node.root.post("/v1/posts", elsewhere).await.refused(422, "invalid_request");
     let seen = guest.get(&first).await.ok();
     assert_eq!(
         json!([seen["reactions"], seen["own_reactions"], seen["replies"], seen["user"]]),
@@ -56,7 +63,7 @@ async fn what_is_pending_or_hidden_is_for_its_author_and_the_staff() {
         other.has_agent_call("social__post", json!({ "text": "sneak" })).await,
         "It will be shown once the staff approve it."
     );
-    assert_eq!((author.reads("").await, other.reads("").await), (vec!["buy now".to_owned()], vec![]));
+    assert_eq!((author.reads("").await, other.reads("").await), (vec!["buy now".to_owned()], vec!["sneak".to_owned()]));
     assert_eq!(node.root.reads("&only=review").await, ["sneak", "buy now"]);
     other.get(&format!("/v1/posts?room={DESK}&only=review")).await.refused(403, "forbidden");
 
@@ -66,6 +73,8 @@ async fn what_is_pending_or_hidden_is_for_its_author_and_the_staff() {
     assert_eq!(node.root.get(&post).await.ok()["reports"], 1);
     node.root.patch(&post, json!({ "state": "hidden" })).await.ok();
     assert_eq!(node.root.reads("&only=review").await, ["sneak"]);
+    other.get(&reply).await.refused(404, "not_found");
+    author.delete(&post).await.ok();
     for route in [post, reply] {
         other.get(&route).await.refused(404, "not_found");
     }

@@ -29,13 +29,15 @@ struct Module {
     tools: &'static [Tool],
     /// Adds to one of its events what the record that it names now says.
     expand: fn(&View, &mut Fields) -> Result<(), StoreError>,
+    /// Says what going from one version of a network to the next would leave stranded.
+    losses: fn(&View, &Layout, &Layout) -> Result<Vec<String>, StoreError>,
     /// Runs on the leader, for as long as that leads.
     lead: for<'a> fn(&'a Context) -> BoxFuture<'a, ()>,
 }
 
 impl Module {
     const fn new(name: &'static str, tools: &'static [Tool]) -> Self {
-        Self { name, tools, expand: |_, _| Ok(()), lead: |_| Box::pin(async {}) }
+        Self { name, tools, expand: |_, _| Ok(()), losses: |_, _, _| Ok(Vec::new()), lead: |_| Box::pin(async {}) }
     }
 }
 
@@ -77,6 +79,11 @@ pub fn is_tool(name: &str) -> bool {
 /// The fields of a module's event, with the words that it refers to where those still stand.
 pub fn expand(view: &View, mut fields: Fields) -> Result<Fields, StoreError> {
     MODULES.iter().try_for_each(|module| (module.expand)(view, &mut fields)).map(|()| fields)
+}
+
+/// The modules' warnings of going from one version of a network to the next.
+pub fn losses(view: &View, old: &Layout, new: &Layout) -> Result<Vec<String>, StoreError> {
+    Ok(MODULES.iter().map(|module| (module.losses)(view, old, new)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 pub(crate) async fn lead(context: &Context) {

@@ -1,5 +1,6 @@
 //! `calendar`: which times are free, and which bookings may be made. Whether a time is still free is for the state to say.
 
+mod lists;
 mod tools;
 
 use serde::Deserialize;
@@ -10,10 +11,11 @@ use wardroom_space::{Level, RoomIx};
 use wardroom_state::modules::calendar::{Booking, BookingId, Change, Hold, LENGTH_MS};
 use wardroom_state::{StoreError, Time};
 
+pub use self::lists::listed;
 use super::{Fields, Module, ModuleError, Party, words};
 use crate::{parse_local, rfc3339};
 
-pub(super) const MODULE: Module = Module { expand, ..Module::new(Calendar::NAME, tools::ALL) };
+pub(super) const MODULE: Module = Module { expand, losses: lists::stranded, ..Module::new(Calendar::NAME, tools::ALL) };
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 const NAME_BYTES_MAX: usize = 200;
@@ -73,7 +75,12 @@ fn window(party: &Party<'_>, calendar: &Calendar) -> [u64; 2] {
 
 fn hold_of(party: &Party<'_>, room: RoomIx, calendar: &Calendar, resource: &str, time: [u64; 2]) -> Hold {
     let community = party.layout.community_number(room);
-    Hold { community, resource: resource.to_owned(), is_shared: calendar.shared, time: time.map(Time) }
+    Hold {
+        community,
+        resource: resource.to_owned(),
+        is_shared: calendar.is_shared(party.layout.atlas(), room),
+        time: time.map(Time),
+    }
 }
 
 /// The free slots that start from one time up to another, by time and then by resource.
@@ -122,7 +129,11 @@ fn hold(party: &Party<'_>, room: RoomIx, wish: &Wish, old: Option<&Hold>) -> Res
     let end =
         read("end", &wish.end)?.map(|end| end.0).or(kept).or(slot.map(|it| it[1])).unwrap_or(start + open.slot_ms);
     let [first, last] = window(party, calendar);
+    let goes = party.view.pop_up(party.layout.room_id(room))?.map(|pop_up| pop_up.until);
     let fault = match () {
+        () if let Some(goes) = goes.filter(|goes| goes.0 < end) => {
+            format!("the room is there only until {}", rfc3339(goes))
+        }
         () if end <= start => "`end` must be after `start`".into(),
         () if !(LENGTH_MS[0]..=LENGTH_MS[1]).contains(&(end - start)) => {
             "a booking lasts from a minute to 31 days".into()

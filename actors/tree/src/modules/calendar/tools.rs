@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_space::modules::calendar::Calendar;
 use wardroom_space::{Level, RoomIx};
+use wardroom_state::Time;
 use wardroom_state::modules::calendar::{Booking, Change, Hold};
-use wardroom_state::{Among, Time};
 
 use super::{DAY_MS, Wish};
 use crate::calendar::local;
@@ -15,6 +15,7 @@ use crate::{Layout, parse_local};
 
 const BOOK: &[&str] = &["calendar.book"];
 const LISTED_MAX: usize = 40;
+const EXAMINED_MAX: usize = 10_000;
 const TIME: &str = "A local time, such as 2030-05-01T10:00.";
 
 pub(super) const ALL: &[Tool] = &[
@@ -129,16 +130,12 @@ fn slots(party: &Party<'_>, room: RoomIx, given: Value) -> Called {
 }
 
 fn list(party: &Party<'_>, room: RoomIx, _: Value) -> Called {
-    let among = match party.is_staff() {
-        true => Among::Room(party.layout.room_id(room)),
-        false => Among::Owner(party.layout.id(), &party.owner),
-    };
-    let mut lines = Vec::new();
-    for booking in party.view.bookings(among, false, (party.now, None)).take(LISTED_MAX) {
-        let Booking { id, stamp, hold, name, note, .. } = booking?;
-        let Some(room) = party.layout.find_room(stamp.room.number).filter(|_| party.sees::<Calendar>(&stamp)) else {
-            continue;
-        };
+    let level = if party.is_staff() { Level::Room(room) } else { Level::Network };
+    let (all, mut lines) =
+        (super::listed(party, level, None, false, (party.now, None))?.take(EXAMINED_MAX), Vec::new());
+    for booking in all.filter(|it| !matches!(it, Ok((false, _)))).take(LISTED_MAX) {
+        let (_, Booking { id, stamp, hold, name, note, .. }) = booking?;
+        let room = party.layout.find_room(stamp.room.number).unwrap_or(room);
         let (time, at) = (span(party, room, hold.time), party.path_of(&stamp));
         lines.push(json!({ "id": id.to_string(), "room": at, "resource": hold.resource, "time": time, "name": name, "note": note }).to_string());
     }

@@ -6,11 +6,10 @@ use wardroom_raft::{View, random};
 use wardroom_space::modules::campaigns::{Campaigns, read_area};
 use wardroom_space::{Area, Level, RoomIx};
 use wardroom_state::modules::Stamp;
-use wardroom_state::modules::campaigns::{Campaign, LetterId, Recipient, Subscriber};
+use wardroom_state::modules::campaigns::{Campaign, LetterId, Membership, Recipient, Subscriber};
 use wardroom_state::{KeyId, KeyStatus, Owner, StoreError, Time};
 
 use crate::Layout;
-use crate::viewer::person_may_enter;
 
 pub(super) struct Audience<'a> {
     pub(super) view: &'a View,
@@ -36,23 +35,38 @@ impl<'a> Audience<'a> {
         atlas.module(Level::Room(room)).filter(|_| is_in)
     }
 
-    fn is_still_there(&self, owner: &Owner, key: KeyId, room: RoomIx) -> Result<bool, StoreError> {
+    /// An end user stays when their backend's key is replaced, and a guest goes with its own.
+    fn is_still_there(&self, owner: &Owner, it: &Membership, room: RoomIx) -> Result<bool, StoreError> {
+        let audience = &self.layout.atlas().room(room).audience;
         let own = if let Owner::Key(own) = owner { self.view.key(*own)? } else { None };
-        let status = own.map(|own| self.view.key_status(&own, self.now)).transpose()?;
-        Ok(status.is_none_or(|it| it == KeyStatus::Active)
-            && person_may_enter(self.view, self.layout, owner, key, room)?)
+        Ok(match own {
+            Some(own) => {
+                self.view.key_status(&own, self.now)? == KeyStatus::Active
+                    && own.grant.may_enter(self.layout.room_scope(room), audience)
+            }
+            None if owner.user().is_some() => {
+                audience.is_empty() || audience.iter().any(|name| it.audience.contains(name))
+            }
+            None => it.key == KeyId::ROOT,
+        })
     }
 
-    /// The subscriber as a recipient, by the oldest of their subscriptions that the campaign is for.
-    pub(super) fn recipient(&mut self, subscriber: &Subscriber) -> Result<Option<(RoomIx, Recipient)>, StoreError> {
-        let is_inside = |area: &Area| subscriber.location.is_some_and(|point| area.covers(point));
-        if !self.area.as_ref().is_some_and(|area| area.as_ref().is_none_or(is_inside)) {
-            return Ok(None);
-        }
-        for it in &subscriber.rooms {
-            let Some(room) = self.layout.find_room(it.room) else { continue };
+    /// The subscriber as a recipient, by the oldest of their subscriptions that the campaign is for. Those that they have
+    /// left come last, and are only to be counted. With an `entity`, it is one that names that.
+    pub(super) fn recipient(
+        &mut self,
+        subscriber: &Subscriber,
+        entity: Option<&str>,
+    ) -> Result<Option<(RoomIx, Recipient)>, StoreError> {
+        let with = |has_left: bool| subscriber.rooms.iter().filter(move |it| it.left.is_some() == has_left);
+        for it in with(false).chain(with(true)) {
+            let is_inside = |area: &Area| it.location.is_some_and(|point| area.covers(point));
+            let is_tracked = it.entity.as_deref().is_some_and(|own| entity.is_none_or(|entity| entity == own));
+            let fits = self.area.as_ref().is_some_and(|area| area.as_ref().is_none_or(is_inside))
+                && (is_tracked || !self.campaign.on_entering);
+            let Some(room) = self.layout.find_room(it.room).filter(|_| fits) else { continue };
             let Some(settings) = self.settings(room) else { continue };
-            if self.is_still_there(&subscriber.owner, it.key, room)? {
+            if self.is_still_there(&subscriber.owner, it, room)? {
                 let (atlas, now) = (self.layout.atlas(), self.now);
                 let quiet = || settings.quiet_until(atlas.timezone(room), now.0).map(Time);
                 let owner = subscriber.owner.clone();
@@ -87,9 +101,9 @@ pub fn reach(view: &View, layout: &Layout, campaign: &Campaign, now: Time) -> Re
     let (mut audience, mut reach) = (Audience::new(view, layout, campaign, now), Reach::default());
     for subscriber in view.subscribers(layout.id(), None) {
         let (_, subscriber) = subscriber?;
-        match audience.recipient(&subscriber)?.filter(|_| !campaign.on_entering || subscriber.entity.is_some()) {
+        match audience.recipient(&subscriber, None)? {
             None => {}
-            Some(_) if subscriber.opted_out.is_some() => reach.opted_out += 1,
+            Some((_, it)) if !subscriber.wants(it.stamp.room.number) => reach.opted_out += 1,
             Some((_, it)) if subscriber.is_capped(it.cap, it.quiet_until.unwrap_or(now)) => reach.capped += 1,
             Some((_, it)) => {
                 reach.recipients += 1;

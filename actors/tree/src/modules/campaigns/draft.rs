@@ -8,7 +8,7 @@ use wardroom_state::modules::campaigns::{Campaign, CampaignId, Change, Channel, 
 use wardroom_state::{KeyId, Time};
 
 use crate::modules::{ModuleError, Party, required};
-use crate::{parse_future, parse_local};
+use crate::{parse_future, parse_local, rfc3339};
 
 const TITLE_BYTES_MAX: usize = 200;
 const TEXT_BYTES_MAX: usize = 8000;
@@ -52,6 +52,11 @@ fn when(at: Option<String>, cron: Option<String>, now: Time) -> Result<When, Str
     }
 }
 
+fn read_until(until: &str, zone: &str, now: Time) -> Result<Time, String> {
+    let local = parse_local("until", until, zone, false).ok().map(rfc3339);
+    parse_future("until", local.as_deref().unwrap_or(until), now)
+}
+
 /// Checks a draft for the subscribers under a level, and says whether it needs approval.
 pub fn draft(party: &Party<'_>, level: Level, it: Draft) -> Result<(Campaign, bool), ModuleError> {
     let (layout, path) = (party.layout, party.layout.network().path_of(level));
@@ -70,8 +75,7 @@ pub fn draft(party: &Party<'_>, level: Level, it: Draft) -> Result<(Campaign, bo
     if it.on_entering && it.cron.is_some() {
         return Err("`on_entering` takes no `cron`; bound it with `at` and `until`".to_owned().into());
     }
-    if it.channel == Channel::Webhook && !layout.network().webhooks.values().any(|hook| hook.takes("campaign.message"))
-    {
+    if super::lacks_webhook(layout, it.channel) {
         return Err("the network file has no webhook that takes `campaign.message`".to_owned().into());
     }
     let campaign = Campaign {
@@ -85,7 +89,7 @@ pub fn draft(party: &Party<'_>, level: Level, it: Draft) -> Result<(Campaign, bo
         text: required("text", it.text, TEXT_BYTES_MAX)?,
         channel: it.channel,
         when: when(it.at, it.cron, party.now)?,
-        until: it.until.map(|until| parse_future("until", &until, party.now)).transpose()?,
+        until: it.until.map(|until| read_until(&until, layout.atlas().timezone_at(level), party.now)).transpose()?,
     };
     super::timing::check(layout, level, &campaign, party.now)?;
     Ok((campaign, settings.approvers.is_some()))

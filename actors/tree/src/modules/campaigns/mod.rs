@@ -16,6 +16,7 @@ use wardroom_state::modules::campaigns::{CampaignId, Change, Joining};
 
 pub use self::audience::{Reach, reach};
 pub use self::draft::{Draft, approve, draft, find, sees};
+pub use self::plan::lacks_webhook;
 pub use self::timing::next_time;
 use super::{Fields, Module, ModuleError, Party};
 
@@ -46,7 +47,9 @@ pub fn subscribe(
         }
         wardroom_live::check_entity(entity)?;
     }
-    Ok(Change::Subscribe(Joining { stamp: party.stamp(room), location, entity, rejoins }))
+    let audience =
+        party.layout.atlas().room(room).audience.iter().filter(|it| party.viewer.grant.is_in(it)).cloned().collect();
+    Ok(Change::Subscribe(Joining { stamp: party.stamp(room), audience, location, entity, rejoins }))
 }
 
 /// The change that takes the party out of the rooms under a level, or out of everything. It works with the module off.

@@ -2,7 +2,7 @@
 
 use wardroom_raft::View;
 use wardroom_space::modules::campaigns::Campaigns;
-use wardroom_state::modules::campaigns::{Batch, Campaign, Change, Phase, Recipient, Round};
+use wardroom_state::modules::campaigns::{Batch, Campaign, Change, Channel, Phase, Recipient, Round};
 use wardroom_state::{FeedEvent, Happening, LiveNews, Owner, StoreError, Time};
 
 use super::audience::Audience;
@@ -25,6 +25,11 @@ pub(super) enum Step {
     Over,
 }
 
+/// Whether messages on this channel would go nowhere.
+pub fn lacks_webhook(layout: &Layout, channel: Channel) -> bool {
+    channel == Channel::Webhook && !layout.network().webhooks.values().any(|hook| hook.takes("campaign.message"))
+}
+
 /// `seen` is the last event that this leader has looked at for the campaign.
 pub(super) fn plan(
     view: &View,
@@ -35,7 +40,9 @@ pub(super) fn plan(
 ) -> Result<Step, StoreError> {
     let (id, progress) = (campaign.id, view.campaign_progress(campaign.id)?);
     let send = |batch| Ok(Step::Commit(Change::Send(batch).into()));
-    let level = match layout.find_level(campaign.under) {
+    let stands = |key| view.standing(key).map(|grant| grant.is_some());
+    let is_backed = stands(campaign.stamp.key)? || progress.approved_by.map(stands).transpose()? == Some(true);
+    let level = match layout.find_level(campaign.under).filter(|_| is_backed) {
         _ if progress.phase != Phase::Active => return Ok(Step::Over),
         Some(level) => level,
         None => return Ok(Step::Commit(Change::Cancel { id }.into())),
@@ -46,7 +53,7 @@ pub(super) fn plan(
     if campaign.until.is_some_and(|until| until <= now) {
         return send(batch);
     }
-    if layout.atlas().module::<Campaigns>(level).is_none() {
+    if layout.atlas().module::<Campaigns>(level).is_none() || lacks_webhook(layout, campaign.channel) {
         return Ok(Step::Wait(campaign.until, None));
     }
     if campaign.on_entering {
@@ -83,14 +90,14 @@ pub(super) fn plan(
 fn release(audience: &mut Audience<'_>, batch: &mut Batch) -> Result<Option<Time>, StoreError> {
     let view = audience.view;
     for held in view.held(batch.id) {
-        let Recipient { letter, stamp, quiet_until, .. } = held?;
+        let Recipient { stamp, quiet_until, .. } = held?;
         let until = quiet_until.unwrap_or_default();
         if until > audience.now || batch.released.len() == RECIPIENTS_MAX {
             return Ok(Some(until));
         }
-        batch.released.push((until, letter));
+        batch.released.push((until, stamp.owner.clone()));
         let subscriber = view.subscriber(stamp.room.network, &stamp.owner)?;
-        batch.again.extend(subscriber.map(|it| audience.recipient(&it)).transpose()?.flatten().map(|(_, it)| it));
+        batch.again.extend(subscriber.map(|it| audience.recipient(&it, None)).transpose()?.flatten().map(|(_, it)| it));
     }
     Ok(None)
 }
@@ -101,7 +108,7 @@ fn go_round(audience: &mut Audience<'_>, round: Round, new: &mut Vec<Recipient>)
     for (examined, subscriber) in view.subscribers(layout.id(), round.after.as_ref().map(|it| &it[..])).enumerate() {
         let (place, subscriber) = subscriber?;
         let is_due = |room| round.zone.as_ref().is_none_or(|zone| zone == layout.atlas().timezone(room));
-        new.extend(audience.recipient(&subscriber)?.filter(|(room, _)| is_due(*room)).map(|(_, it)| it));
+        new.extend(audience.recipient(&subscriber, None)?.filter(|(room, _)| is_due(*room)).map(|(_, it)| it));
         if new.len() == RECIPIENTS_MAX || examined == EXAMINED_MAX {
             return Ok(Some(Round { after: Some(place.into()), ..round }));
         }
@@ -122,7 +129,13 @@ fn entries(audience: &mut Audience<'_>, after: u64, new: &mut Vec<Recipient>) ->
         {
             for person in view.people_of(layout.id(), &entity)? {
                 let subscriber = view.subscriber(layout.id(), &person)?;
-                new.extend(subscriber.map(|it| audience.recipient(&it)).transpose()?.flatten().map(|(_, it)| it));
+                new.extend(
+                    subscriber
+                        .map(|it| audience.recipient(&it, Some(&entity)))
+                        .transpose()?
+                        .flatten()
+                        .map(|(_, it)| it),
+                );
             }
         }
         if new.len() >= RECIPIENTS_MAX || examined == EXAMINED_MAX {

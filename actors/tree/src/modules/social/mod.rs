@@ -2,6 +2,7 @@
 
 mod tools;
 
+use unicode_segmentation::UnicodeSegmentation;
 use wardroom_raft::random;
 use wardroom_space::modules::Module as _;
 use wardroom_space::modules::social::{Guests, Social};
@@ -17,7 +18,7 @@ pub(super) const MODULE: Module = Module::new(Social::NAME, tools::ALL);
 
 const TEXT_BYTES_MAX: usize = 8000;
 const NAME_BYTES_MAX: usize = 100;
-const REACTION_BYTES_MAX: usize = 32;
+const REACTION_BYTES_MAX: usize = 64;
 
 /// A feed that a party may read.
 pub struct Feed<'a> {
@@ -59,7 +60,8 @@ pub fn is_own(party: &Party<'_>, post: &Post) -> bool {
 
 /// Whether a post of a feed that they may read is in their sight. Of a deleted one, only its place is left to see.
 pub fn sees(party: &Party<'_>, post: &Post) -> bool {
-    matches!(post.standing, Standing::Published | Standing::Deleted) || party.is_staff() || is_own(party, post)
+    let is_open = post.standing == Standing::Published || (post.standing == Standing::Deleted && !post.was_hidden);
+    is_open || party.is_staff() || post.stamp.as_ref().is_some_and(|stamp| stamp.owner == party.owner)
 }
 
 /// A post that the party may see, with its feed. A reply is out of sight while its post is.
@@ -67,6 +69,9 @@ pub fn find<'a>(party: &Party<'a>, id: &str) -> Result<(Post, Feed<'a>), ModuleE
     let (missing, layout) = (|| ModuleError::Missing("post", id.to_owned()), party.layout);
     let post = PostId::parse(id.trim()).map(|id| party.view.post(id)).transpose()?.flatten();
     let post = post.filter(|post| post.id.network() == layout.id() && sees(party, post)).ok_or_else(missing)?;
+    if post.standing == Standing::Deleted && post.replies == 0 {
+        return Err(missing());
+    }
     let parent = post.parent.map(|parent| party.view.post(parent)).transpose()?.flatten();
     let level = layout.find_room(post.feed.number).map(Level::Room);
     let level = level.or_else(|| layout.find_community(post.feed.number).map(Level::Community));
@@ -119,9 +124,10 @@ pub fn write(
         stamp: Some(party.stamp(feed.room)),
         name: words("name", name, NAME_BYTES_MAX)?,
         agent: party.agent.map(str::to_owned),
-        is_staffs: party.is_staff() && party.agent.is_none(),
+        is_by_staff: party.is_staff() && party.agent.is_none(),
         text: required("text", text, TEXT_BYTES_MAX)?,
         standing: if is_held { Standing::Pending } else { Standing::Published },
+        was_hidden: false,
         is_pinned: false,
         replies: 0,
         reactions: Default::default(),
@@ -151,11 +157,12 @@ pub fn moderate(party: &Party<'_>, feed: &Feed<'_>, post: &Post, standing: Stand
 /// The change that adds or takes back a reaction or, with none, a report.
 pub fn react(party: &Party<'_>, post: &Post, reaction: Option<String>, is_on: bool) -> Result<Change, ModuleError> {
     // Nobody moderates these, so they cannot spell anything.
-    let is_picture =
-        |it: char| matches!(it, '\u{200d}' | '\u{2190}'..='\u{2bff}' | '\u{fe0f}' | '\u{1f300}'..='\u{1faff}');
-    let is_emoji = |it: &String| {
-        (1..=REACTION_BYTES_MAX).contains(&it.len()) && it.chars().all(|it| is_picture(it) && !it.is_alphanumeric())
+    let is_picture = |it: char| {
+        matches!(it, '\u{203c}' | '\u{2049}' | '\u{20e3}' | '\u{2122}' | '\u{2139}' | '\u{2190}'..='\u{27bf}')
+            || matches!(it, '\u{2934}'..='\u{2b55}' | '\u{3030}' | '\u{3297}' | '\u{3299}' | '\u{1f000}'..='\u{1faff}')
     };
+    let is_emoji =
+        |it: &String| it.len() <= REACTION_BYTES_MAX && it.graphemes(true).count() == 1 && it.contains(is_picture);
     match reaction.as_ref().is_none_or(is_emoji) {
         true => Ok(Change::React { id: post.id, by: party.owner.clone(), reaction, is_on }),
         false => Err("`reaction` must be an emoji, such as 👍".to_owned().into()),

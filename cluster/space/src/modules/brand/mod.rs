@@ -62,7 +62,7 @@ impl Default for Visitors {
             requests_per_minute: 60,
             per_hour: 3000,
             per_address: 60,
-            lasts_ms: 30 * 24 * 60 * 60 * 1000,
+            lasts_ms: 180 * 24 * 60 * 60 * 1000,
             capabilities: None,
         }
     }

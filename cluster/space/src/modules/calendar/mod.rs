@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Settings;
+use super::{Module, Settings};
 use crate::export::{self, duration, hours_keys};
 use crate::file::{Field, Keys, read_expiry_ms, read_hours, read_named};
 use crate::{Atlas, Diary, Hours, RoomIx, ids};
@@ -25,7 +25,7 @@ pub struct Calendar {
     /// The length of a free slot.
     pub slot_ms: u64,
     /// Whether the rooms of a community mean the same things by these ids, and not each its own.
-    pub shared: bool,
+    shared: Option<bool>,
     /// How long before its start a guest must book.
     pub notice_ms: u64,
     /// How far ahead a guest may book.
@@ -37,7 +37,7 @@ pub struct Calendar {
 impl Default for Calendar {
     fn default() -> Self {
         let resources = BTreeMap::new();
-        Self { resources, slot_ms: 30 * MINUTE_MS, shared: false, notice_ms: 0, horizon_ms: 90 * DAY_MS, per_guest: 3 }
+        Self { resources, slot_ms: 30 * MINUTE_MS, shared: None, notice_ms: 0, horizon_ms: 90 * DAY_MS, per_guest: 3 }
     }
 }
 
@@ -66,7 +66,7 @@ impl Settings for Calendar {
             |it: &Field| if it.word()?.trim_end_matches(['m', 's', 'h']) == "0" { Some(0) } else { read_expiry_ms(it) };
         Some(Self {
             slot_ms: keys.read("slot", read_slot).unwrap_or(usual.slot_ms),
-            shared: keys.read("shared", Field::flag).unwrap_or_default(),
+            shared: keys.read("shared", Field::flag),
             notice_ms: keys.read("notice", notice).unwrap_or_default(),
             horizon_ms: keys.read("horizon", read_expiry_ms).unwrap_or(usual.horizon_ms),
             per_guest: keys.read("per_guest", |it| it.whole_number_in(0..=1000)).unwrap_or(usual.per_guest),
@@ -87,7 +87,7 @@ impl Settings for Calendar {
         export::Keys::default()
             .with("resources", resources)
             .unless("slot", duration(self.slot_ms), duration(usual.slot_ms))
-            .with("shared", self.shared)
+            .even_if_empty("shared", self.shared.map(Into::into))
             .unless("notice", duration(self.notice_ms), duration(0))
             .unless("horizon", duration(self.horizon_ms), duration(usual.horizon_ms))
             .unless("per_guest", self.per_guest, usual.per_guest)
@@ -132,6 +132,11 @@ pub struct Availability<'a> {
 }
 
 impl Calendar {
+    /// Whether a room shares these resources with its community. Unless the file says, it does if it has inherited them.
+    pub fn is_shared(&self, atlas: &Atlas, room: RoomIx) -> bool {
+        self.shared.unwrap_or_else(|| !atlas.room(room).settings.modules.contains_key(Self::NAME))
+    }
+
     /// The resource of this id or name, in any letter case, with its id.
     pub fn resource(&self, name: &str) -> Option<(&String, &Resource)> {
         let name = ids::nfc(name.trim());

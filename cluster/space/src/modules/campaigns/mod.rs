@@ -10,6 +10,7 @@ use crate::{Area, Diary, Hours, NoFiles, load};
 
 /// The most messages that a cap may allow. So many of each subscriber's latest are remembered.
 pub const CAP_MAX: u32 = 100;
+const HOUR_MS: u64 = 60 * 60 * 1000;
 
 /// The settings of `campaigns`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +76,12 @@ fn read_quiet_hours(field: &Field) -> Option<Hours> {
 fn read_cap(field: &Field) -> Option<Cap> {
     let (mut keys, purpose) = (field.keys()?, "write it as `cap: {messages: 3, per: 7d}`");
     let messages = keys.require("messages", purpose).and_then(|it| it.whole_number_in(1..=CAP_MAX));
-    let per_ms = keys.require("per", purpose).and_then(|it| read_expiry_ms(&it));
+    let per_ms = keys.require("per", purpose).and_then(|it| match it.node.text().as_deref() {
+        Some("hour") => Some(HOUR_MS),
+        Some("day") => Some(24 * HOUR_MS),
+        Some("week") => Some(7 * 24 * HOUR_MS),
+        _ => read_expiry_ms(&it),
+    });
     keys.finish();
     Some(Cap { messages: messages?, per_ms: per_ms? })
 }

@@ -6,7 +6,7 @@ use super::{Part, table};
 use crate::id::record_id;
 use crate::machine::{Fault, Tx};
 use crate::table::Slot;
-use crate::{KeyId, NetworkId, Order, Read, Refusal, Scope, State, StoreError};
+use crate::{KeyId, NetworkId, Order, Owner, Read, Refusal, Scope, State, StoreError};
 
 record_id!(
     /// A feed's identity, which is not its secret.
@@ -35,6 +35,16 @@ fn slot(id: FeedId) -> Slot {
     table(id.network(), Part::Feeds).and(id.0)
 }
 
+pub(super) fn of(network: NetworkId, person: &Owner) -> Slot {
+    person.slot(table(network, Part::FeedsOfUsers))
+}
+
+impl Feed {
+    fn listing(&self) -> Option<Slot> {
+        Some(of(self.id.network(), &Owner::User(self.user.clone()?)).and(self.id.0))
+    }
+}
+
 impl<S: Read> State<S> {
     /// A calendar's feed by its id.
     pub fn calendar_feed(&self, id: FeedId) -> Result<Option<Feed>, StoreError> {
@@ -56,13 +66,14 @@ impl Tx<'_> {
         if self.calendar_feed(feed.id)?.is_some() {
             return Err(Refusal::Taken("feed").into());
         }
+        feed.listing().into_iter().for_each(|slot| self.mark(slot));
         self.put(slot(feed.id), feed);
         Ok(())
     }
 
     pub(super) fn remove_feed(&mut self, id: FeedId) -> Result<(), Fault> {
-        self.calendar_feed(id)?.ok_or(Refusal::Missing("feed"))?;
-        self.delete(slot(id));
+        let feed = self.calendar_feed(id)?.ok_or(Refusal::Missing("feed"))?;
+        feed.listing().into_iter().chain([slot(id)]).for_each(|slot| self.delete(slot));
         Ok(())
     }
 }

@@ -32,12 +32,14 @@ record_id!(
 enum Part {
     /// Id → booking.
     Bookings = 0,
-    /// Community, hashed resource, day, room, id → its start and end.
+    /// Community, hashed resource, day, room (or the whole, if it is shared), id → its start and end.
     Days = 1,
-    /// Network, room or owner; whether it is cancelled; start; id.
+    /// Network, community, room or owner; whether it is cancelled; start; id.
     Lists = 2,
     /// Id → feed.
     Feeds = 3,
+    /// Owner, id, for each feed of one end user's bookings.
+    FeedsOfUsers = 4,
 }
 
 fn table(network: NetworkId, part: Part) -> Slot {
@@ -112,22 +114,25 @@ fn list(among: Among<'_>, is_cancelled: bool) -> Slot {
 
 impl Hold {
     fn days(&self, network: NetworkId) -> impl Iterator<Item = Slot> {
-        let resource = table(network, Part::Days).and(self.community.0.to_be_bytes()).and_hash(&self.resource);
+        let resource =
+            table(network, Part::Days).and(self.community.0.to_be_bytes()).and_hash(self.resource.to_ascii_lowercase());
         let [first, last] = [self.time[0].0, self.time[1].0.saturating_sub(1)].map(|ms| ms / DAY_MS);
         (first..=last).map(move |day| resource.clone().and(day.to_be_bytes()))
     }
 }
 
 impl Booking {
-    fn lists(&self) -> [Slot; 3] {
+    fn lists(&self) -> [Slot; 4] {
         let network = self.id.network();
-        [Among::Network(network), Among::Room(self.stamp.room), Among::Owner(network, &self.stamp.owner)]
+        let community = Among::Room(RoomId { network, number: self.hold.community });
+        [Among::Network(network), community, Among::Room(self.stamp.room), Among::Owner(network, &self.stamp.owner)]
             .map(|among| list(among, self.is_cancelled).and(self.hold.time[0].0.to_be_bytes()).and(self.id.0))
     }
 
     fn days(&self) -> impl Iterator<Item = Slot> {
         let days = self.hold.days(self.id.network()).filter(|_| !self.is_cancelled);
-        days.map(|day| day.and(self.stamp.room.number.0.to_be_bytes()).and(self.id.0))
+        let holder = if self.hold.is_shared { PlaceNumber::WHOLE } else { self.stamp.room.number };
+        days.map(move |day| day.and(holder.0.to_be_bytes()).and(self.id.0))
     }
 }
 
@@ -138,6 +143,8 @@ impl<S: Read> State<S> {
     }
 
     /// The bookings that stand, or those that are cancelled, by their starts: from a time on, and there beyond an id.
+    ///
+    /// A community is named as a room is.
     pub fn bookings(
         &self,
         among: Among<'_>,
@@ -153,8 +160,9 @@ impl<S: Read> State<S> {
     pub fn taken(&self, room: RoomId, hold: &Hold) -> Result<Vec<[Time; 2]>, StoreError> {
         let mut taken = Vec::new();
         for day in hold.days(room.network) {
-            let day = if hold.is_shared { day } else { day.and(room.number.0.to_be_bytes()) };
-            for pair in self.scan(&day, None, Order::Ascending) {
+            let of = |holder: PlaceNumber| day.clone().and(holder.0.to_be_bytes());
+            let lists = if hold.is_shared { vec![day.clone()] } else { vec![of(room.number), of(PlaceNumber::WHOLE)] };
+            for pair in lists.iter().flat_map(|list| self.scan(list, None, Order::Ascending)) {
                 let [start, end]: [Time; 2] = decode(&pair?.1)?;
                 taken.extend((start < hold.time[1] && hold.time[0] < end).then_some([start, end]));
             }
@@ -242,7 +250,7 @@ impl Module for Change {
 
     fn knows<S: Read>(state: &State<S>, network: NetworkId, person: &Owner) -> Result<bool, StoreError> {
         let own = |is_cancelled| state.has_any(&list(Among::Owner(network, person), is_cancelled));
-        Ok(own(false)? || own(true)?)
+        Ok(own(false)? || own(true)? || state.has_any(&feed::of(network, person))?)
     }
 
     fn erase(tx: &mut Tx<'_>, network: NetworkId, person: &Owner) -> Result<(), Fault> {
@@ -251,6 +259,7 @@ impl Module for Change {
             tx.unlist_booking(&booking);
             tx.delete(slot(booking.id));
         }
-        Ok(())
+        let feeds = Vec::from_iter(tx.scan(&feed::of(network, person), None, Order::Ascending).take(BATCH));
+        feeds.into_iter().try_for_each(|pair| tx.remove_feed(FeedId(tail(&pair?.0)?)))
     }
 }

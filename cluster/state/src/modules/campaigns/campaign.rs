@@ -104,8 +104,10 @@ pub struct Counts {
     pub quiet: u64,
     /// Not sent, because of the cap.
     pub capped: u64,
-    /// Not sent, because the person had opted out, or left the room.
+    /// Not sent, because the person had opted out.
     pub opted_out: u64,
+    /// Held, and then not sent, because the person or their room was no longer one that it reaches.
+    pub unreachable: u64,
 }
 
 /// One pass over the subscribers.

@@ -39,7 +39,7 @@ enum Part {
     Entities = 4,
     /// Id, occasion, owner, for each person that it has dealt with.
     Reached = 5,
-    /// Id, when the quiet hours end, letter id → recipient.
+    /// Id, when the quiet hours end, owner → recipient.
     Held = 6,
     /// Owner, letter id → letter.
     Inboxes = 7,

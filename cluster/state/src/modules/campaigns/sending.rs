@@ -10,7 +10,7 @@ use super::campaign::part;
 use super::{Campaign, CampaignId, Channel, Cursor, LetterId, Part, Phase, Progress, Stamp, When};
 use crate::machine::{Fault, Tx};
 use crate::table::Slot;
-use crate::{Order, Read, Refusal, State, StoreError, Time};
+use crate::{Order, Owner, Read, Refusal, State, StoreError, Time};
 
 /// Every zone's round of one occasion is over well within this.
 const OCCASION_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -39,16 +39,16 @@ pub struct Batch {
     pub occasion: u64,
     /// Those that it has just come to.
     pub new: Vec<Recipient>,
-    /// The letters that are held no longer, each with the time that it was held until.
-    pub released: Vec<(Time, LetterId)>,
-    /// Those of their recipients that it still reaches, under the rules as they now are.
+    /// Those whose messages are held no longer, each with the time that it was held until.
+    pub released: Vec<(Time, Owner)>,
+    /// Those of them that it still reaches, under the rules as they now are.
     pub again: Vec<Recipient>,
     /// Where the next begins; none if there is nothing more to do.
     pub cursor: Option<Cursor>,
 }
 
-fn held(id: CampaignId, until: Time, letter: LetterId) -> Slot {
-    part(id, Part::Held).and(until.0.to_be_bytes()).and(letter.0)
+fn held(id: CampaignId, until: Time, owner: &Owner) -> Slot {
+    owner.slot(part(id, Part::Held).and(until.0.to_be_bytes()))
 }
 
 impl<S: Read> State<S> {
@@ -64,9 +64,9 @@ impl Tx<'_> {
         let mut progress = self.campaign_progress(id)?;
         let campaign = self.campaign(id)?.filter(|_| (progress.phase, progress.step) == (Phase::Active, step));
         let campaign = campaign.ok_or(Refusal::Fenced)?;
-        released.iter().for_each(|&(until, letter)| self.delete(held(id, until, letter)));
+        released.iter().for_each(|(until, owner)| self.delete(held(id, *until, owner)));
         progress.counts.held = progress.counts.held.saturating_sub(released.len() as u64);
-        progress.counts.opted_out += released.len().saturating_sub(again.len()) as u64;
+        progress.counts.unreachable += released.len().saturating_sub(again.len()) as u64;
         for recipient in again {
             self.deliver(&campaign, &mut progress, &recipient)?;
         }
@@ -95,13 +95,15 @@ impl Tx<'_> {
     fn deliver(&mut self, campaign: &Campaign, progress: &mut Progress, to: &Recipient) -> Result<bool, Fault> {
         let (Stamp { room, owner, .. }, counts) = (&to.stamp, &mut progress.counts);
         let subscriber = self.subscriber(room.network, owner)?;
-        let wants = subscriber.filter(|it| it.opted_out.is_none() && it.rooms.iter().any(|it| it.room == room.number));
+        let wants = subscriber.filter(|it| it.wants(room.number));
         let count = match (wants, to.quiet_until) {
             (None, _) => &mut counts.opted_out,
             // A welcome is of no use the next morning.
             (Some(_), Some(_)) if campaign.on_entering => &mut counts.quiet,
+            // Nor are the same words, once for each time that they fell due in the night.
+            (Some(_), Some(until)) if self.is_marked(held(campaign.id, until, owner))? => &mut counts.quiet,
             (Some(_), Some(until)) => {
-                self.put(held(campaign.id, until, to.letter), to);
+                self.put(held(campaign.id, until, owner), to);
                 &mut counts.held
             }
             (Some(subscriber), None) if subscriber.is_capped(to.cap, self.now) => &mut counts.capped,

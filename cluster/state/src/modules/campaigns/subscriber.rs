@@ -13,15 +13,21 @@ use crate::{KeyId, NetworkId, Order, Owner, PlaceNumber, Read, Refusal, RoomId, 
 const ROOMS_MAX: usize = 100;
 const PEOPLE_OF_ENTITY_MAX: usize = 16;
 
-/// A person's subscription to one room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A person's subscription to one room. What one branch knows of them is not another's to see or change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
     /// The room.
     pub room: PlaceNumber,
-    /// The key that made it, which says whether they may still enter there.
+    /// The key that made it.
     pub key: KeyId,
-    /// When.
-    pub since: Time,
+    /// Those of the room's audiences that this key was in.
+    pub audience: Vec<String>,
+    /// Where they said that they are.
+    pub location: Option<Point>,
+    /// The entity that stands for them.
+    pub entity: Option<String>,
+    /// When they opted out of it. It is kept, so that it is not made again unasked.
+    pub left: Option<Time>,
 }
 
 /// A person who has subscribed, or opted out.
@@ -29,13 +35,9 @@ pub struct Membership {
 pub struct Subscriber {
     /// Who.
     pub owner: Owner,
-    /// Their rooms, the oldest first. Opting out keeps them, so that campaigns can count whom they left out.
+    /// Their rooms, the oldest first.
     pub rooms: Vec<Membership>,
-    /// Where they said that they are.
-    pub location: Option<Point>,
-    /// The entity that stands for them.
-    pub entity: Option<String>,
-    /// When they opted out of everything.
+    /// When they opted out of everything, unless they have come back to some room since.
     pub opted_out: Option<Time>,
     /// When they were sent their latest messages, oldest first.
     pub sent: Vec<Time>,
@@ -43,14 +45,12 @@ pub struct Subscriber {
 
 impl Subscriber {
     fn new(owner: &Owner) -> Self {
-        Self {
-            owner: owner.clone(),
-            rooms: Vec::new(),
-            location: None,
-            entity: None,
-            opted_out: None,
-            sent: Vec::new(),
-        }
+        Self { owner: owner.clone(), rooms: Vec::new(), opted_out: None, sent: Vec::new() }
+    }
+
+    /// Whether they want a room's messages.
+    pub fn wants(&self, room: PlaceNumber) -> bool {
+        self.rooms.iter().any(|it| it.room == room && it.left.is_none())
     }
 
     /// Whether one more message now would be over a cap.
@@ -58,8 +58,9 @@ impl Subscriber {
         cap.is_some_and(|cap| self.sent.iter().filter(|at| at.0 + cap.per_ms > now.0).count() >= cap.messages as usize)
     }
 
-    fn entity_slot(&self, network: NetworkId) -> Option<Slot> {
-        Some(self.owner.slot(table(network, Part::Entities).and_hash(self.entity.as_ref()?)))
+    fn entity_slots(&self, network: NetworkId) -> Vec<Slot> {
+        let entities = self.rooms.iter().filter_map(|it| it.entity.as_ref());
+        entities.map(|entity| self.owner.slot(table(network, Part::Entities).and_hash(entity))).collect()
     }
 }
 
@@ -68,9 +69,11 @@ impl Subscriber {
 pub struct Joining {
     /// Who, and to which room.
     pub stamp: Stamp,
-    /// Replaces their location.
+    /// Those of the room's audiences that the key is in.
+    pub audience: Vec<String>,
+    /// Replaces their location there.
     pub location: Option<Point>,
-    /// Replaces their entity.
+    /// Replaces their entity there.
     pub entity: Option<String>,
     /// Whether they have asked to, though they had opted out.
     pub rejoins: bool,
@@ -110,51 +113,57 @@ impl Tx<'_> {
         self.put(slot(network, &subscriber.owner), subscriber);
     }
 
-    pub(super) fn subscribe(&mut self, Joining { stamp, location, entity, rejoins }: Joining) -> Result<(), Fault> {
+    pub(super) fn subscribe(&mut self, joining: Joining) -> Result<(), Fault> {
+        let Joining { stamp, audience, location, entity, rejoins } = joining;
         let RoomId { network, number: room } = stamp.room;
         self.live_room(stamp.room)?;
         let mut it = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
+        let has_left = it.rooms.iter().any(|known| known.room == room && known.left.is_some());
         // So that loading a list of customers again cannot undo what one of them asked for.
-        if it.opted_out.take().is_some() {
-            if !rejoins {
-                let detail = "this person has opted out; if they have asked to come back, say so with `rejoin`".into();
-                return Err(Refusal::Clash { code: "opted_out", detail }.into());
-            }
-            it.rooms.clear();
+        if (it.opted_out.take().is_some() || has_left) && !rejoins {
+            let detail = "this person has opted out; if they have asked to come back, say so with `rejoin`".into();
+            return Err(Refusal::Clash { code: "opted_out", detail }.into());
         }
+        if !it.wants(room) {
+            self.report_event(&stamp, "subscription.created", json!({}))?;
+        }
+        it.entity_slots(network).into_iter().for_each(|slot| self.delete(slot));
+        if entity
+            .as_ref()
+            .map(|it| self.people_of(network, it))
+            .transpose()?
+            .is_some_and(|it| it.len() >= PEOPLE_OF_ENTITY_MAX)
+        {
+            return Err(Refusal::TooMany { what: "subscribers for one entity", limit: PEOPLE_OF_ENTITY_MAX }.into());
+        }
+        let new = Membership { room, key: stamp.key, audience, location, entity, left: None };
         match it.rooms.iter_mut().find(|known| known.room == room) {
-            Some(known) => known.key = stamp.key,
+            Some(old) => {
+                let (location, entity) = (new.location.or(old.location), new.entity.clone().or(old.entity.take()));
+                *old = Membership { location, entity, ..new };
+            }
             None => {
                 for known in std::mem::take(&mut it.rooms) {
                     it.rooms.extend(self.is_live(RoomId { network, number: known.room })?.then_some(known));
                 }
-                it.rooms.push(Membership { room, key: stamp.key, since: self.now });
-                self.report_event(&stamp, "subscription.created", json!({}))?;
+                it.rooms.push(new);
             }
         }
         if it.rooms.len() > ROOMS_MAX {
             return Err(Refusal::TooMany { what: "subscriptions for one person", limit: ROOMS_MAX }.into());
         }
-        it.location = location.or(it.location);
-        if let Some(entity) = entity {
-            it.entity_slot(network).into_iter().for_each(|slot| self.delete(slot));
-            if self.people_of(network, &entity)?.len() >= PEOPLE_OF_ENTITY_MAX {
-                return Err(Refusal::TooMany { what: "subscribers for one entity", limit: PEOPLE_OF_ENTITY_MAX }.into());
-            }
-            it.entity = Some(entity);
-            it.entity_slot(network).into_iter().for_each(|slot| self.put(slot, &it.owner));
-        }
+        it.entity_slots(network).into_iter().for_each(|slot| self.put(slot, &it.owner));
         self.keep_subscriber(network, &it);
         Ok(())
     }
 
     pub(super) fn opt_out(&mut self, stamp: &Stamp, rooms: Option<Vec<PlaceNumber>>) -> Result<(), Fault> {
-        let network = stamp.room.network;
+        let (network, now) = (stamp.room.network, Some(self.now));
         let old = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
-        let mut it = old.clone();
-        match &rooms {
-            Some(rooms) => it.rooms.retain(|known| !rooms.contains(&known.room)),
-            None => it.opted_out = it.opted_out.or(Some(self.now)),
+        let mut it = Subscriber { opted_out: old.opted_out.or(now.filter(|_| rooms.is_none())), ..old.clone() };
+        for known in it.rooms.iter_mut().filter(|known| rooms.as_ref().is_none_or(|rooms| rooms.contains(&known.room)))
+        {
+            known.left = known.left.or(now);
         }
         if it != old {
             self.keep_subscriber(network, &it);
@@ -164,8 +173,8 @@ impl Tx<'_> {
     }
 
     pub(super) fn forget_subscriber(&mut self, network: NetworkId, owner: &Owner) -> Result<(), Fault> {
-        let entity = self.subscriber(network, owner)?.and_then(|it| it.entity_slot(network));
-        entity.into_iter().chain([slot(network, owner)]).for_each(|slot| self.delete(slot));
+        let entities = self.subscriber(network, owner)?.into_iter().flat_map(|it| it.entity_slots(network));
+        entities.chain([slot(network, owner)]).for_each(|slot| self.delete(slot));
         Ok(())
     }
 }

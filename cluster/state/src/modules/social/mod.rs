@@ -15,6 +15,8 @@ use crate::{NetworkId, NewTask, Order, Owner, Read, RecordId, Refusal, RoomId, S
 
 const PINS_MAX: usize = 10;
 const REACTIONS_MAX: usize = 20;
+/// So that one person cannot use them up.
+const OWN_REACTIONS_MAX: usize = 3;
 
 record_id!(
     /// A post's identity.
@@ -84,11 +86,13 @@ pub struct Post {
     /// The agent that wrote it.
     pub agent: Option<String>,
     /// Whether a member wrote it, for no end user.
-    pub is_staffs: bool,
+    pub is_by_staff: bool,
     /// The words.
     pub text: String,
     /// Who can read it.
     pub standing: Standing,
+    /// Whether it was out of sight when it was deleted, so that its replies stay so.
+    pub was_hidden: bool,
     /// Whether it is pinned.
     pub is_pinned: bool,
     /// How many of its replies are published.
@@ -129,7 +133,7 @@ fn replies(id: PostId) -> Slot {
 impl Post {
     /// What kind of author it has: `staff`, `agent` or `person`.
     pub fn by(&self) -> &'static str {
-        if self.is_staffs { "staff" } else { self.agent.as_ref().map_or("person", |_| "agent") }
+        if self.is_by_staff { "staff" } else { self.agent.as_ref().map_or("person", |_| "agent") }
     }
 
     /// Every list that it is in.
@@ -222,6 +226,7 @@ impl Tx<'_> {
         let mut post = Post { standing, is_pinned, reports: 0, ..old.clone() };
         if standing == Standing::Deleted {
             post = Post { stamp: None, name: None, text: String::new(), reactions: BTreeMap::new(), ..post };
+            post.was_hidden = old.standing != Standing::Published;
         }
         self.keep_post(Some(old), &post)
     }
@@ -235,6 +240,9 @@ impl Tx<'_> {
             self.put(own, &(id, &reaction))
         } else {
             self.delete(own)
+        }
+        if is_on && self.reactions(id, by)?.len() > OWN_REACTIONS_MAX {
+            return Err(Refusal::TooMany { what: "reactions of one person to a post", limit: OWN_REACTIONS_MAX }.into());
         }
         let Some(old) = self.post(id)?.filter(|post| post.standing != Standing::Deleted) else {
             return if is_on { Err(Refusal::Missing("post").into()) } else { Ok(()) };

@@ -13,9 +13,10 @@ use wardroom_space::modules::calendar::Calendar;
 use wardroom_state::modules::calendar::{Change, Feed, FeedId};
 use wardroom_state::{Role, Time};
 use wardroom_tree::modules::ModuleError;
+use wardroom_tree::modules::calendar::listed;
 use wardroom_tree::{Layout, Viewer};
 
-use super::{ics, listed};
+use super::ics;
 use crate::gateway::extract::{Body, NoParams, Params, Segment};
 use crate::gateway::openapi::Route;
 use crate::gateway::routes::ROOM;
@@ -147,9 +148,17 @@ async fn read(State(service): Node, Segment(token): Segment) -> Result<Response,
     let level = layout.find_level(feed.under).ok_or_else(unknown)?;
     let text = blocking(move || {
         let party = service.party(&layout, &viewer);
-        let all = listed(&party, level, feed.resource.as_deref(), false, (Time(party.now.0 - PAST_MS), None))?;
-        let shown = all.take(EXAMINED_MAX).filter_map(|it| it.map(|(belongs, it)| belongs.then_some(it)).transpose());
-        Ok::<_, Problem>(ics::write(&layout, level, &shown.take(EVENTS_MAX).collect::<Result<Vec<_>, _>>()?))
+        let (past, mut shown) = (Time(party.now.0 - PAST_MS), Vec::new());
+        // What lies ahead comes first, in case there is no space for all.
+        for [from, to] in [[party.now, Time(u64::MAX)], [past, party.now]] {
+            for booking in listed(&party, level, feed.resource.as_deref(), false, (from, None))?.take(EXAMINED_MAX) {
+                match booking? {
+                    (_, it) if it.hold.time[0] >= to || shown.len() == EVENTS_MAX => break,
+                    (belongs, it) => shown.extend(belongs.then_some(it)),
+                }
+            }
+        }
+        Ok::<_, Problem>(ics::write(&layout, level, &shown))
     });
     let headers = [(CONTENT_TYPE, "text/calendar; charset=utf-8"), (CACHE_CONTROL, "private, no-cache")];
     Ok((headers, text.await??).into_response())

@@ -10,11 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_space::Level;
 use wardroom_space::modules::calendar::Calendar;
+use wardroom_state::Time;
 use wardroom_state::modules::calendar::{Booking, BookingId};
-use wardroom_state::{Among, StoreError, Time};
 use wardroom_tree::modules::Party;
-use wardroom_tree::modules::calendar::{self, Wish};
-use wardroom_tree::{Layout, parse_local};
+use wardroom_tree::modules::calendar::{self, Wish, listed};
+use wardroom_tree::{Layout, midnight, parse_local};
 
 use super::Whose;
 use crate::gateway::extract::{Body, NoParams, Params, Segment};
@@ -25,7 +25,7 @@ use crate::service::{Caller, Page, Problem, Service, blocking, timestamp};
 
 const WEEK_MS: u64 = 7 * 24 * 60 * 60 * 1000;
 const RESOURCE: Param = ("resource", "string", "Only this resource's.");
-const FROM: Param = ("from", "string", "The earliest start: RFC 3339, or a local date or time. By default, now.");
+const FROM: Param = ("from", "string", "The earliest start: RFC 3339, or a local date or time.");
 const TO: Param = ("to", "string", "They start before this.");
 
 pub(super) fn routes() -> Vec<Route> {
@@ -154,33 +154,6 @@ fn period(layout: &Layout, level: Level, given: [Option<String>; 2]) -> Result<[
     Ok([read("from", &given[0]).map_err(Problem::invalid)?, read("to", &given[1]).map_err(Problem::invalid)?])
 }
 
-/// The bookings that are examined for a list, each with whether it belongs in it.
-fn listed<'a>(
-    party: &'a Party<'a>,
-    level: Level,
-    resource: Option<&'a str>,
-    is_cancelled: bool,
-    after: (Time, Option<BookingId>),
-) -> Result<impl Iterator<Item = Result<(bool, Booking), StoreError>> + use<'a>, Problem> {
-    let (layout, mut resource) = (party.layout, resource);
-    if let Level::Room(_) = level {
-        let calendar = party.module::<Calendar>(level)?;
-        resource = resource.map(|name| calendar.resource(name).map_or(name, |(id, _)| id));
-    }
-    let among = match level {
-        _ if !party.is_staff() => Among::Owner(layout.id(), &party.owner),
-        Level::Room(room) => Among::Room(layout.room_id(room)),
-        _ => Among::Network(layout.id()),
-    };
-    let belongs = move |it: &Booking| {
-        let room = layout.find_room(it.stamp.room.number).map_or(Level::Network, Level::Room);
-        party.sees::<Calendar>(&it.stamp)
-            && layout.level_scope(level).covers(layout.level_scope(room))
-            && resource.is_none_or(|resource| resource == it.hold.resource)
-    };
-    Ok(party.view.bookings(among, is_cancelled, after).map(move |it| it.map(|it| (belongs(&it), it))))
-}
-
 async fn show_calendar(State(service): Node, caller: Caller, mut params: Params) -> Reply<CalendarInfo> {
     let room = params.text("room");
     params.finish()?;
@@ -192,7 +165,11 @@ async fn show_calendar(State(service): Node, caller: Caller, mut params: Params)
         slot_minutes: it.slot_ms.unwrap_or(calendar.slot_ms) / 60_000,
     });
     let timezone = layout.atlas().timezone(room).to_owned();
-    Ok(Json(CalendarInfo { timezone, shared: calendar.shared, resources: resources.collect() }))
+    Ok(Json(CalendarInfo {
+        timezone,
+        shared: calendar.is_shared(layout.atlas(), room),
+        resources: resources.collect(),
+    }))
 }
 
 async fn slots(State(service): Node, caller: Caller, mut params: Params) -> Reply<Page<SlotInfo>> {
@@ -225,8 +202,13 @@ async fn list(State(service): Node, caller: Caller, mut params: Params) -> Reply
     let after = paging.after(|it| {
         it.split_once('-').and_then(|(at, id)| Some((Time(at.parse().ok()?), Some(BookingId::parse(id)?))))
     })?;
-    let all =
-        listed(&party, level, resource.as_deref(), is_cancelled, after.unwrap_or((from.unwrap_or(party.now), None)))?;
+    let all = listed(
+        &party,
+        level,
+        resource.as_deref(),
+        is_cancelled,
+        after.unwrap_or((from.unwrap_or_else(|| midnight(party.now, layout.atlas().timezone_at(level))), None)),
+    )?;
     let all = all.take_while(|it| it.as_ref().map_or(true, |(_, it)| to.is_none_or(|to| it.hold.time[0] < to)));
     let page = paging.collect(all.map(|booking| {
         let (belongs, it) = booking?;

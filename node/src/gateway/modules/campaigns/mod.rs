@@ -57,7 +57,7 @@ struct CampaignRequest {
     at: Option<String>,
     /// A cron line on that clock.
     cron: Option<String>,
-    /// A delay, or a time in RFC 3339, from which nothing more is sent.
+    /// A delay, or a time in RFC 3339 or on the place's clock, from which nothing more is sent.
     until: Option<String>,
 }
 
@@ -85,6 +85,8 @@ struct CampaignInfo {
     counts: Counts,
     /// Whether a webhook has yet to accept some of what it has sent.
     delivering: bool,
+    /// Whether it waits for the network to have a webhook again.
+    paused: bool,
     created_by: String,
     approved_by: Option<String>,
     created_at: String,
@@ -138,6 +140,7 @@ fn describe(party: &Party<'_>, campaign: Campaign) -> Result<CampaignInfo, Probl
         next_at: next_at.map(timestamp),
         counts: progress.counts,
         delivering,
+        paused: progress.phase == Phase::Active && campaigns::lacks_webhook(layout, campaign.channel),
         created_by: campaign.stamp.key.to_string(),
         approved_by: progress.approved_by.map(|key| key.to_string()),
         created_at: timestamp(campaign.id.made()),

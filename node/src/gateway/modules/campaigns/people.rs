@@ -59,11 +59,16 @@ struct OptOutRequest {
 struct SubscriberInfo {
     #[serde(flatten)]
     whose: Whose,
-    /// Those of their rooms that the caller may enter.
+    /// The rooms that they hear from, of those that the caller may enter.
     rooms: Vec<String>,
+    /// The rooms that they have opted out of.
+    left: Vec<String>,
+    /// That of their latest subscription there that has one.
     #[schemars(with = "Option<Location>")]
     location: Option<Point>,
+    /// The same.
     entity: Option<String>,
+    /// When they opted out of everything.
     opted_out_at: Option<String>,
 }
 
@@ -87,14 +92,18 @@ fn describe(party: &Party<'_>, level: Level, it: Subscriber) -> Option<Subscribe
             && layout.level_scope(level).covers(layout.room_scope(room))
             && layout.atlas().module::<Campaigns>(Level::Room(room)).is_some()
     };
-    let rooms = it.rooms.iter().filter_map(|it| layout.find_room(it.room)).filter(is_shown);
-    let rooms: Vec<_> = rooms.map(|room| layout.atlas().path(room)).collect();
-    let is_own_refusal = it.opted_out.is_some() && it.owner == party.owner;
-    (!rooms.is_empty() || is_own_refusal).then(|| SubscriberInfo {
+    let shown = it.rooms.iter().filter_map(|own| Some((layout.find_room(own.room).filter(is_shown)?, own)));
+    let paths = |has_left: bool| {
+        let rooms = shown.clone().filter(|(_, own)| own.left.is_some() == has_left);
+        rooms.map(|(room, _)| layout.atlas().path(room)).collect()
+    };
+    let is_theirs = it.owner == party.owner || (level == Level::Network && party.viewer.administers(layout.id()));
+    (shown.clone().next().is_some() || (it.opted_out.is_some() && is_theirs)).then(|| SubscriberInfo {
         whose: (&it.owner).into(),
-        rooms,
-        location: it.location,
-        entity: it.entity,
+        rooms: paths(false),
+        left: paths(true),
+        location: shown.clone().rev().find_map(|(_, own)| own.location),
+        entity: shown.clone().rev().find_map(|(_, own)| own.entity.clone()),
         opted_out_at: it.opted_out.map(timestamp),
     })
 }

@@ -172,8 +172,12 @@ async fn write(State(service): Node, caller: Caller, _: NoParams, body: Body<Pos
     let (once, PostRequest { room, reply_to, text, name, user }) = (body.once(&caller), body.value);
     let caller = caller.acting_for(user)?;
     let id = match (reply_to, room) {
-        (Some(id), _) => {
+        (Some(id), room) => {
             let parent = Named::new(&service, caller.clone(), &id).await?;
+            let home = parent.show()?.0.room;
+            if room.is_some_and(|room| room.trim_matches('/') != home) {
+                return Err(Problem::invalid(format!("that post is in the feed of {home}; leave `room` out")));
+            }
             let plan = || parent.with(|party, feed, post| social::write(party, feed, Some(&post), text, name));
             service.change_module(once, plan).await?
         }
