@@ -50,6 +50,7 @@ declare namespace Api {
     path: string;
     name: string;
     node: string | null;
+    modules: string[];
     topics: string[];
     audience: string[];
     timezone: string;
@@ -193,6 +194,7 @@ declare namespace Api {
     user: string | null;
     conversation_id: string | null;
     task_id?: string;
+    live_agent?: string | null;
   };
   type AgentEvent = FeedEvent & { agent: string; text?: string; name?: string };
 

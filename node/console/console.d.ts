@@ -16,12 +16,25 @@ type Address = { view: string; rest: string; query: URLSearchParams };
 /** A view on the screen. `go` is told of its first address, and of each later one within the view. */
 type Mounted = { element: HTMLElement; go?: (address: Address) => void };
 
+/** A module, as `modules/index.js` lists it. */
+type Module = {
+  /** As in a room's `modules`. */
+  name: string;
+  title: () => string;
+  /** The types of event that it wants on the topic `module`. */
+  events: string[];
+  /** Its signal ends when the room is left, or the module is switched off. */
+  panel: (room: Api.Room, signal: AbortSignal) => Part<Api.Room>;
+};
+
 /** What each topic of the bus carries. */
 type Topics = {
   /** An event of a task or a conversation. */
   event: Api.FeedEvent;
   /** A live agent has said or emitted something. There may be thousands a second. */
   deed: Api.AgentEvent;
+  /** An event of a type that a module has asked for. */
+  module: Api.FeedEvent;
   /** The rooms' counts have changed. */
   activity: undefined;
   /** Open work may have moved on in a way that the feed does not report. */

@@ -9,6 +9,7 @@ import { pause, succession } from "./core/pace.js";
 import { followPlaces } from "./core/places.js";
 import { address, href, rewrite } from "./core/router.js";
 import { closeSession, loadNetworks, openSession, session, storedKey, storeKey } from "./core/session.js";
+import { MODULES } from "./modules/index.js";
 import { shell } from "./ui/shell.js";
 import { signInPage } from "./ui/sign-in.js";
 import { failedView, failure, notice, withCode } from "./ui/states.js";
@@ -25,7 +26,10 @@ function build(why) {
     document.title = "Wardroom";
     return app.replaceChildren(signInPage(why));
   }
-  goLive(signal);
+  goLive(
+    MODULES.flatMap((it) => it.events),
+    signal,
+  );
   if (session.network) followPlaces(signal);
   app.replaceChildren(shell(session.me, signal));
   // A failure here shows in the connection's state, and the next tick asks again.

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -25,6 +25,10 @@ NETWORK = "/v1/networks/harbour"
 RENTALS, REPAIRS, PARK = "harbour/downtown/rentals", "harbour/downtown/repairs", "harbour/park/rentals"
 IN_DOWNTOWN, IN_PARK, AT_SEA = (-73.995, 40.716), (-73.975, 40.775), (-74.0, 40.76)
 PIER, AT_PIER = "harbour/downtown/pier", (-74.0076, 40.7038)
+# A reply, or what makes one from the last message.
+Part = Reply | Callable[[str], Reply]
+MARKUP = "<img src=x onerror=alert(1)>"
+CALENDAR = {"slot": "1h", "resources": {"stand": {"name": "Repair stand"}, "fitter": {"name": "Bike fitting"}}}
 CANCELLING = [call("cancel_booking", booking_number="B-1042")]
 
 
@@ -38,10 +42,10 @@ class Clerk(World):
     Cards run side by side, so their replies cannot stand in one script.
     """
 
-    parts: ClassVar[dict[str, tuple[Reply, ...]]] = {}
+    parts: ClassVar[dict[str, tuple[Part, ...]]] = {}
 
     @classmethod
-    def on(cls, cue: str, *replies: Reply) -> None:
+    def on(cls, cue: str, *replies: Part) -> None:
         cls.parts[cue] = replies
 
     def improvise(self, messages: list[Any]) -> Reply:
@@ -49,7 +53,8 @@ class Clerk(World):
         question, step = messages[asked]["content"], sum(it["role"] == "assistant" for it in messages[asked:])
         # A card's own goal comes before its dependencies' goals.
         if cue := min((cue for cue in self.parts if cue in question), key=question.index, default=None):
-            return self.parts[cue][min(step, len(self.parts[cue]) - 1)]
+            part = self.parts[cue][min(step, len(self.parts[cue]) - 1)]
+            return part(messages[-1]["content"]) if callable(part) else part
         known: list[str] = messages[0]["content"].splitlines()
         return max(reversed(known), key=lambda line: len(words(line) & words(question.splitlines()[0])))
 
@@ -86,6 +91,13 @@ class Shop:
 
     def apply(self, file: dict[str, Any]) -> Any:
         return self.call("PUT", f"/v1/networks/{file['network']}", file)
+
+    def switch(self, **modules: object) -> None:
+        """Gives the whole network these modules and no others, and lets its assistant book."""
+        file = self.file() | {"modules": modules, "hours": "mon-sun 09:00-18:00"}
+        powers = self.example["agents"]["assistant"]["capabilities"]
+        file["agents"]["assistant"] = {"capabilities": powers + ["calendar.book"] * ("calendar" in modules)}
+        self.apply(file)
 
     def key(self, role: str, **more: object) -> Any:
         return self.call("POST", "/v1/keys", {"role": role, "scope": "harbour"} | more)

@@ -29,6 +29,12 @@ DROP = """(target, [name, text]) => {
   dataTransfer.items.add(new File([text], name));
   target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
+# Whatever scrolls sideways or sticks out, but for tables and graphs, which are meant to.
+TOO_WIDE = """() => [...document.querySelectorAll("html, body *")]
+  .filter((it) => !it.closest(".scrolls, .map-surface, .unseen, .cut") && it.checkVisibility())
+  .filter((it) => it.getBoundingClientRect().right > innerWidth + 1
+    || (getComputedStyle(it).overflowX === "auto" && it.scrollWidth > it.clientWidth + 1))
+  .map((it) => `${it.tagName}.${it.className}`)"""
 
 
 @contextmanager
@@ -90,6 +96,14 @@ class Tab:
         with self.page.expect_response("**/events?*"):
             self.sign_in(address, key)
         self.map()
+        return self
+
+    def visit(self, branch: str = "") -> Self:
+        """Opens the public chat page."""
+        self.page.goto(f"{self.url}/chat/harbour")
+        if branch:
+            with self.page.expect_response("**/v1/rooms/**"):
+                self.page.get_by_role("button", name=branch).click()
         return self
 
     def go(self, address: str) -> None:

@@ -3,22 +3,18 @@
 import re
 
 from playwright.sync_api import expect
-from shop import CANCELLING, IN_DOWNTOWN, RENTALS, Clerk
-from tab import PHONE
+from shop import CANCELLING, IN_DOWNTOWN, MARKUP, RENTALS, Clerk
+from tab import PHONE, TOO_WIDE
 from world import call
 
-MARKUP = "<img src=x onerror=alert(1)>"
 RENDER = """async (texts) => {
   const { markdown } = await import("./console/ui/markdown.js");
   return texts.map((text) => markdown(text).innerHTML.replace(/ (title|target|rel|tabindex|class)="[^"]*"/g, ""));
 }"""
-TABLES = "Promise.all(['en', 'zh'].map(async (it) => (await import(`./console/strings/${it}.js`))[it]))"
-# Whatever scrolls sideways or sticks out, but for tables and graphs, which are meant to.
-TOO_WIDE = """() => [...document.querySelectorAll("html, body *")]
-  .filter((it) => !it.closest(".scrolls, .map-surface, .unseen, .cut") && it.checkVisibility())
-  .filter((it) => it.getBoundingClientRect().right > innerWidth + 1
-    || (getComputedStyle(it).overflowX === "auto" && it.scrollWidth > it.clientWidth + 1))
-  .map((it) => `${it.tagName}.${it.className}`)"""
+TABLES = """async () => {
+  await Promise.all(["index", "brand/visitor/words"].map((it) => import(`./console/modules/${it}.js`)));
+  return Object.values((await import("./console/core/i18n.js")).tables);
+}"""
 
 
 def rename_rentals(shop, name):

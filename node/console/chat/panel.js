@@ -6,7 +6,8 @@ import { fill, followEnd, h, keyed, show } from "../core/dom.js";
 import { BadInput } from "../core/files.js";
 import { coordinates } from "../core/format.js";
 import { t } from "../core/i18n.js";
-import { refresher, succession } from "../core/pace.js";
+import { locate } from "../core/locate.js";
+import { succession } from "../core/pace.js";
 import { fullNameOf, nameOf, parentOf } from "../core/places.js";
 import { href } from "../core/router.js";
 import { isAtLeast, session } from "../core/session.js";
@@ -14,24 +15,12 @@ import { composer } from "../ui/composer.js";
 import { icon } from "../ui/icons.js";
 import { ago, button, iconButton, select } from "../ui/parts.js";
 import { announce, attempt, empty, failure, notice, withCode } from "../ui/states.js";
+import { keepUp } from "./keep-up.js";
 import { agentName, linePart } from "./line.js";
 import { reasonText } from "./reasons.js";
 import { transcript } from "./transcript.js";
 
 const RECENT_MAX = 3;
-const LOCATING_MS = 15_000;
-
-/** @returns {Promise<Api.Position>} */
-function locate() {
-  return new Promise((resolve, reject) => {
-    if (!isSecureContext || !navigator.geolocation) throw new BadInput("locationInsecure");
-    navigator.geolocation.getCurrentPosition(
-      ({ coords }) => resolve([coords.longitude, coords.latitude]),
-      (error) => reject(new BadInput(error.code === error.PERMISSION_DENIED ? "locationDenied" : "locationUnknown")),
-      { timeout: LOCATING_MS, maximumAge: 60_000 },
-    );
-  });
-}
 
 /** @param {ReturnType<typeof transcript>} chat */
 function whereabouts(chat) {
@@ -181,25 +170,6 @@ export function chatPanel(reveal, signal) {
   on("places", schedule, signal);
   render();
   if (!chat.room && chat.routing !== "pending") chat.moveTo(chat.place);
-
-  /** The conversations that may have news. */
-  const behind = new Set(Object.keys(chat.read));
-  const catchUp = async () => {
-    // A turn under way may yet show a conversation to be this chat's, and its reply belongs first.
-    for (const id of chat.isBusy ? [] : [...behind]) {
-      behind.delete(id);
-      if (id in chat.read) await chat.catchUp(id);
-    }
-  };
-  // A failure means a lost connection, and all are asked again when it is back.
-  const refresh = refresher(catchUp, () => {}, signal);
-  /** @param {string[]} ids */
-  const mark = (ids) => {
-    for (const id of ids) behind.add(id);
-    refresh();
-  };
-  on("event", ({ conversation_id: id }) => id && (chat.isBusy || id in chat.read) && mark([id]), signal);
-  on("resync", () => mark(Object.keys(chat.read)), signal);
-  chat.watch(() => behind.size > 0 && !chat.isBusy && refresh(), signal);
+  keepUp(chat, signal);
   return element;
 }

@@ -33,7 +33,7 @@ import { tab } from "../core/store.js";
 const LINES_MAX = 100;
 const TRIES = 3;
 
-class Transcript {
+export class Transcript {
   /** @type {Where} */
   place = {};
   /** The room that the place leads to, or that the conversation is in. */
@@ -58,8 +58,12 @@ class Transcript {
   /** @type {{line: Line, error: unknown, retry: () => void} | null} */
   #failure = null;
 
-  constructor() {
-    const saved = JSON.parse(tab.get("chat") ?? "null");
+  #store;
+
+  /** @param {typeof tab} [store] keeps it across a reload */
+  constructor(store) {
+    this.#store = store;
+    const saved = JSON.parse(store?.get("chat") ?? "null");
     if (saved?.name === this.#name) Object.assign(this, saved.chat);
     for (const line of this.lines) if (line.state === "writing" || line.state === "failed") line.state = "stopped";
   }
@@ -83,7 +87,8 @@ class Transcript {
 
   #changed(lasting = true) {
     this.lines = this.lines.slice(-LINES_MAX);
-    if (lasting && this.#name === sessionName()) tab.set("chat", JSON.stringify({ name: this.#name, chat: this }));
+    if (lasting && this.#name === sessionName())
+      this.#store?.set("chat", JSON.stringify({ name: this.#name, chat: this }));
     this.#news.dispatchEvent(new Event("change"));
   }
 
@@ -242,4 +247,4 @@ export function lineOf({ role, content, author, outcome, sources, task_id, creat
   return { id: newOnce(), role, content, author, outcome, sources, room, agent, time, tasks: task_id ? [task_id] : [] };
 }
 
-export const transcript = remembered(() => new Transcript());
+export const transcript = remembered(() => new Transcript(tab));

@@ -4,7 +4,7 @@ import { emit } from "./bus.js";
 import { pause } from "./pace.js";
 
 /** The node's root, under whatever prefix a proxy gives it. */
-const ROOT = new URL("../../", import.meta.url);
+export const ROOT = new URL("../../", import.meta.url);
 const TRIES = 4;
 /** A page may be short, or even empty, and still have a next one. This many are read to fill one. */
 const PAGES_TO_FILL = 10;

@@ -154,6 +154,9 @@ export function followEnd(scroller, content, signal) {
 let ids = 0;
 export const newId = () => `e${++ids}`;
 
+/** Loads a module's style sheet. @param {URL} url */
+export const addStyles = (url) => document.head.append(h("link", { rel: "stylesheet", href: url.href }));
+
 /** Saves a file to the person's disk. @param {string} name @param {Blob} blob */
 export function download(name, blob) {
   const href = URL.createObjectURL(blob);

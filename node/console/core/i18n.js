@@ -8,6 +8,9 @@ import { device } from "./store.js";
 /** @typedef {keyof typeof en} Key */
 /** @typedef {Record<string, string | number | null | undefined>} Values */
 
+/** The console's own words, and those that modules have added. @type {Record<"en" | "zh", Record<string, string>>} */
+export const tables = { en: { ...en }, zh: { ...zh } };
+
 let chosen = device.get("language") ?? navigator.language;
 
 export const language = () => (chosen.startsWith("zh") ? "zh" : "en");
@@ -24,7 +27,7 @@ export function setLanguage(code) {
 
 /** @param {Key} key @param {Values} [values] */
 export function t(key, values = {}) {
-  const [one, many = one] = (language() === "zh" ? zh : en)[key].split("|");
+  const [one, many = one] = tables[language()][key].split("|");
   return (values.count === 1 ? one : many).replace(/\{(\w+)\}/g, (_, name) => {
     const value = values[name];
     return typeof value === "number" ? value.toLocaleString(locale()) : (value ?? "");
@@ -39,5 +42,17 @@ export function t(key, values = {}) {
  */
 export function term(family, name, values, fallback = name) {
   const key = `${family}.${name}`;
-  return Object.hasOwn(en, key) ? t(/** @type {Key} */ (key), values) : fallback;
+  return Object.hasOwn(tables.en, key) ? t(/** @type {Key} */ (key), values) : fallback;
+}
+
+/**
+ * Adds a module's words, and gives a `t` that knows their keys too.
+ * @template {string} Own
+ * @param {Record<Own, string>} english
+ * @param {Record<NoInfer<Own>, string>} chinese
+ */
+export function addWords(english, chinese) {
+  Object.assign(tables.en, english);
+  Object.assign(tables.zh, chinese);
+  return /** @type {(key: Own | Key, values?: Values) => string} */ (t);
 }

@@ -14,21 +14,29 @@ const TICK_MS = 2000;
 const TICKS_TO_A_PULSE = 3;
 const RETRY_MAX_MS = 4000;
 /** Entities' comings and goings are left out: a busy network has thousands a second, and the map asks where they are. */
-const TYPES = "task.*,message.*,conversation.*,agent.*";
+const TYPES = ["task.*", "message.*", "conversation.*", "agent.*"];
+/** The bus's topic for each family of events. Any other family is a module's. @type {Record<string, keyof Topics>} */
+const TOPICS = { task: "event", message: "event", conversation: "event", agent: "deed" };
 
 /** The rooms' latest counts. A guest has none. @type {Api.Activity | null} */
 export let activity = null;
 
-/** @param {AbortSignal} signal */
-export function goLive(signal) {
+/** @param {string[]} types the modules' events @param {AbortSignal} signal */
+export function goLive(types, signal) {
   activity = null;
+  whileVisible((visit) => {
+    tick(visit);
+    if (session.network) follow([...TYPES, ...types], visit);
+    if (session.network && isAtLeast("member")) count(visit);
+  }, signal);
+}
+
+/** @param {(visit: AbortSignal) => void} start its signal ends when the tab is hidden @param {AbortSignal} signal */
+export function whileVisible(start, signal) {
   const next = succession(signal);
   const restart = () => {
     const visit = next();
-    if (document.hidden) return;
-    tick(visit);
-    if (session.network) follow(visit);
-    if (session.network && isAtLeast("member")) count(visit);
+    if (!document.hidden) start(visit);
   };
   document.addEventListener("visibilitychange", restart, { signal });
   restart();
@@ -65,26 +73,26 @@ function count(signal) {
   on(["tick", "event", "task", "resync"], refresher(load, report, signal, 700), signal);
 }
 
-/** @param {AbortSignal} signal */
-async function follow(signal) {
+/** Passes the feed's events to the bus. @param {string[]} types @param {AbortSignal} signal */
+export async function follow(types, signal, retryMaxMs = RETRY_MAX_MS) {
   /** @type {Record<string, string>} */
   const headers = { Accept: "text/event-stream" };
   for (let failures = 0; !signal.aborted; failures++) {
     try {
-      const options = { query: { after: "latest", type: TYPES }, headers, signal, tries: 1 };
+      const options = { query: { after: "latest", type: types.join() }, headers, signal, tries: 1 };
       const response = await send("GET", networkPath("events"), options);
       failures = 0;
       emit("connection", "live");
       emit("resync");
       await readEvents(response, (_, /** @type {Api.FeedEvent} */ event) => {
         headers["Last-Event-ID"] = String(event.id);
-        emit(event.type.startsWith("agent.") ? "deed" : "event", event);
+        emit(TOPICS[event.type.split(".")[0]] ?? "module", event);
       });
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof Problem)) reportError(error);
       report(error);
     }
-    await pause(Math.min(250 * 2 ** failures, RETRY_MAX_MS), signal);
+    await pause(Math.min(250 * 2 ** failures, retryMaxMs), signal);
   }
 }

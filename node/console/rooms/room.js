@@ -1,14 +1,15 @@
-// One room's page. Its panels stand in one table, so a module adds its own with an entry there.
+// One room's page. Its panels stand in one table, after those of the modules that are on there.
 
 import { agentName } from "../chat/line.js";
 import { encodePath, get, hasCode } from "../core/api.js";
 import { on } from "../core/bus.js";
-import { fill, h, show } from "../core/dom.js";
+import { fill, h, keyed, show } from "../core/dom.js";
 import { clip, dateTime } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { refresher } from "../core/pace.js";
 import { fullNameOf, nameOf, parentOf } from "../core/places.js";
 import { href } from "../core/router.js";
+import { MODULES } from "../modules/index.js";
 import { backLink, badge, button, linkButton } from "../ui/parts.js";
 import { failedView, loading } from "../ui/states.js";
 import { knowledgePanel } from "./knowledge.js";
@@ -85,17 +86,22 @@ const PANELS = [
   { title: "room.budgets", make: budgetsPanel },
 ];
 
-/** @param {Panel} panel @param {Api.Room} first @param {AbortSignal} signal @returns {Part<Api.Room>} */
-function framed({ title, make, when, wide }, first, signal) {
-  const [part, props] = [make(first, signal), { class: `surface panel ${wide ? "wide" : ""}`, "aria-label": t(title) }];
-  const element = h("section", props, h("h3", "", t(title)), part.element);
-  return {
-    element,
-    update(room) {
-      element.hidden = !(when?.(room) ?? true);
-      part.update?.(room);
-    },
-  };
+/** @typedef {{id: string, title: string, make: Panel["make"], wide?: boolean, room: Api.Room}} Shown */
+
+/** @param {Api.Room} room @returns {Shown[]} */
+function panelsOf(room) {
+  const modules = MODULES.filter((it) => room.modules.includes(it.name));
+  const own = PANELS.filter((it) => it.when?.(room) ?? true);
+  return [
+    ...modules.map(({ name, title, panel }) => ({ id: name, title: title(), make: panel, wide: true, room })),
+    ...own.map(({ title, make, wide }) => ({ id: title, title: t(title), make, wide, room })),
+  ];
+}
+
+/** @param {Shown} panel @param {AbortSignal} signal @returns {Part<Shown>} */
+function framed({ title, make, wide, room }, signal) {
+  const [part, props] = [make(room, signal), { class: `surface panel ${wide ? "wide" : ""}`, "aria-label": title }];
+  return { element: h("section", props, h("h3", "", title), part.element), update: (it) => part.update?.(it.room) };
 }
 
 /** @param {Api.Room} room */
@@ -129,22 +135,20 @@ function heading({ path, node, open, topics, audience, timezone, expires }) {
 
 /** @param {string} path @param {AbortSignal} signal */
 export function roomPage(path, signal) {
-  const [head, grid] = [h("header", "stack"), h("div", "panels")];
+  const [head, grid] = [h("header", "stack"), h("div", { class: "panels", tabindex: -1 })];
   const element = h("div", "page", loading(6));
-  /** @type {Part<Api.Room>[] | undefined} */
-  let parts;
+  const sync = keyed(grid, (/** @type {Shown} */ it) => it.id, framed, signal);
   async function load() {
     /** @type {Api.Room} */
     const room = await get(`v1/rooms/${encodePath(path)}`, {}, signal);
     show(head, [room, fullNameOf(path)], () => heading(room));
-    parts ??= PANELS.map((it) => framed(it, room, signal));
-    if (!grid.childElementCount) grid.append(...parts.map((it) => it.element));
-    for (const part of parts) part.update?.(room);
+    sync(panelsOf(room));
     if (!head.isConnected) fill(element, head, grid);
   }
   /** @param {unknown} error */
   const failed = (error) =>
-    (!parts || hasCode(error, "not_found")) && fill(element, backLink(href("rooms")), failedView(error, refresh));
+    (!grid.childElementCount || hasCode(error, "not_found")) &&
+    fill(element, backLink(href("rooms")), failedView(error, refresh));
   const refresh = refresher(load, failed, signal, 2000);
   on(["places", "resync", "activity"], refresh, signal);
   return element;

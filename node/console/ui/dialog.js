@@ -7,10 +7,10 @@ import { attempt } from "./states.js";
 
 /**
  * Opens a dialog, which also closes when `signal` ends.
- * @param {{title: string, kind?: string, signal: AbortSignal}} options
+ * @param {{title: string, kind?: string, isForm?: boolean, signal: AbortSignal}} options
  * @param {...Child} children
  */
-export function openDialog({ title, kind = "", signal }, ...children) {
+export function openDialog({ title, kind = "", isForm = kind === "form", signal }, ...children) {
   /** @type {() => void} */
   const close = () => dialog.close();
   const head = h("header", "", h("h2", "", title), iconButton("close", t("common.close"), close));
@@ -19,7 +19,7 @@ export function openDialog({ title, kind = "", signal }, ...children) {
   const dialog = h("dialog", { class: kind, "aria-label": title }, head, body);
   dialog.addEventListener("close", () => dialog.remove());
   // A form is not given up for a stray click.
-  dialog.addEventListener("pointerdown", (event) => event.target === dialog && kind !== "form" && close());
+  dialog.addEventListener("pointerdown", (event) => event.target === dialog && !isForm && close());
   signal.addEventListener("abort", close);
   document.body.append(dialog);
   dialog.showModal();

@@ -65,15 +65,16 @@ export function failedView(error, retry) {
  * @param {HTMLElement} controls
  * @param {HTMLElement} errors
  * @param {() => Promise<unknown>} work
+ * @param {(error: unknown) => Child} [describe]
  */
-export async function attempt(controls, errors, work) {
+export async function attempt(controls, errors, work, describe = failure) {
   if (controls.ariaBusy === "true") return;
   controls.ariaBusy = "true";
   fill(errors);
   try {
     await work();
   } catch (error) {
-    if (!(error instanceof DOMException && error.name === "AbortError")) fill(errors, failure(error));
+    if (!(error instanceof DOMException && error.name === "AbortError")) fill(errors, describe(error));
   } finally {
     controls.ariaBusy = "false";
   }
