@@ -62,7 +62,8 @@ class Tab:
     def __init__(self, browser: Browser, url: str, **options: Any) -> None:
         self.url, self.origins = url, [f"{url}/", "blob:"]
         self.faults: list[str] = []
-        self.context = browser.new_context(**{"viewport": DESKTOP, "reduced_motion": "reduce"} | options)
+        usual: dict[str, Any] = {"viewport": DESKTOP, "reduced_motion": "reduce"}
+        self.context = browser.new_context(**usual | options)
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))

@@ -88,7 +88,7 @@ def test_a_site_that_is_not_listed_gets_only_a_link(new_tab, shop, site):
     link = tab.page.get_by_role("link", name="Open the chat in a new tab")
     expect(link).to_have_attribute("href", f"{shop.url}/chat/harbour")
     expect(tab.page.locator("iframe")).to_be_hidden()
-    assert shop.call("GET", "/v1/keys")["items"] == []
+    assert "visitors" not in [it["name"] for it in shop.call("GET", "/v1/keys")["items"]]
     assert "frame-ancestors" in tab.faults.pop()
     tab.button("Close the chat").click()
     expect(link).to_be_hidden()

@@ -114,7 +114,6 @@ def test_staff_post_reply_react_and_pin(tab, shop):
     texts = panel.locator(".post > p")
     expect(texts).to_have_text(["We close early.", "The stand is mended."])
     post.get_by_role("button", name="Pin").click()
-    panel.get_by_label("Write a post").focus()
     expect(texts).to_have_text(["The stand is mended.", "We close early."])
     post.get_by_role("button", name="Reply").click()
     tab.page.keyboard.type("At last.\n")

@@ -104,8 +104,8 @@ def test_a_question_is_answered_and_a_tasks_result_arrives(tab, shop):
     shop.switch(brand=BRAND)
     Clerk.on("Cancel", [call("ask_person", question="Which booking?")], CANCELLING, "It is cancelled.")
     tab.visit("Downtown").say("Cancel my booking.")
-    expect(tab.page.locator(".wait")).to_contain_text("Which booking?")
     tab.page.get_by_label("Your answer").fill("B-1042")
+    expect(tab.text("Which booking?").filter(visible=True)).to_have_count(1)
     tab.button("Answer").click()
     expect(tab.text("waiting for our staff. The answer")).to_be_visible()
     [task] = shop.call("GET", "/v1/tasks?state=waiting")["items"]
@@ -193,7 +193,7 @@ def test_a_visitor_over_the_rate_is_asked_to_wait(tab, shop):
     expect(tab.visit().page.get_by_role("alert")).to_contain_text("Please wait a moment")
 
 
-def test_an_idle_page_asks_for_nothing(tab, shop):
+def test_an_idle_page_does_not_poll(tab, shop):
     shop.switch(brand=BRAND, calendar=CALENDAR, campaigns=True)
     tab.page.clock.install()
     expect(tab.visit("Downtown").say("Hello")).to_have_attribute("aria-busy", "false")
@@ -202,6 +202,7 @@ def test_an_idle_page_asks_for_nothing(tab, shop):
     # Less than the 45 s after which a silent feed is opened again.
     for _ in range(20):
         tab.page.clock.run_for(1500)
+    # What the turn itself set off may still be under way.
     assert len(asked) <= 8, asked
 
 

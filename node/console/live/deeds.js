@@ -18,7 +18,7 @@ import { remembered } from "../core/session.js";
  */
 
 const KEPT = 20;
-/** An event does not say who made a card, so the card is read. In a flood of them, only the latest are. */
+/** An event does not hold its card's goal, so the card is read. In a flood of them, only the latest are. */
 const [READS_MAX, READS_EVERY_MS] = [4, 1000];
 
 /** The latest first. */
@@ -56,7 +56,7 @@ export function followDeeds(done, signal) {
   );
   /** @param {Api.FeedEvent} event */
   function noted(event) {
-    if (event.type !== "task.created" || event.user || event.conversation_id) return;
+    if (event.type !== "task.created" || !event.live_agent) return;
     unread = [...unread, event].slice(-READS_MAX);
     readSoon();
   }

@@ -6,7 +6,7 @@ import { addStyles, h, show } from "../../core/dom.js";
 import { refresher } from "../../core/pace.js";
 import { icon } from "../../ui/icons.js";
 import { loading } from "../../ui/states.js";
-import { whenOf } from "./clock.js";
+import { dayName, dayOf, span } from "./clock.js";
 import { resourceName } from "./resources.js";
 import { t } from "./words.js";
 
@@ -29,7 +29,7 @@ export const bookings = {
       if (!calendars.has(it.room)) calendars.set(it.room, await get("v1/calendar", { room: it.room }, signal));
       const what = `${resourceName(calendars.get(it.room), it.resource)} · ${await nameOf(it.room)}`;
       const details = [
-        h("strong", "", whenOf(it)),
+        h("strong", "", dayName(dayOf(it.start, it.timezone)), h("br"), span(it, it.timezone)),
         h("p", "", what),
         h("small", "", [it.name, it.note].filter(Boolean).join(" · ")),
       ];

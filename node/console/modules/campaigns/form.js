@@ -86,7 +86,7 @@ export function writeCampaign(room, written, signal) {
     { class: "stack campaign-form", oninput: changed },
     field(t("campaigns.heading"), title),
     field(t("campaigns.text"), text),
-    h("div", "fields", field(t("campaigns.for"), place), area.choice, field(t("campaigns.channel"), channel)),
+    h("div", "fields", field(t("campaigns.for"), place), field(t("campaigns.channel"), channel), area.choice),
     area.more,
     time.element,
     h("label", "row", entering, t("campaigns.entering")),

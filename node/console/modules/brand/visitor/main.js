@@ -96,6 +96,8 @@ async function start(ended) {
     on("unauthorized", renew, signal);
   } catch (error) {
     if (signal.aborted) return;
+    // The feed stops too.
+    nextPage();
     // A session that is refused as soon as it is made is not replaced without being asked.
     if (key && !ended && hasCode(error, "unauthorized")) start({ key, hadChat: !!recall().conversation });
     else

@@ -36,7 +36,7 @@ export function chatPage(chat, { brand, logo, hasChoice, isRenewed }, signal) {
   const extras = EXTRAS.map((it) => extraButton(it, { network: session.network, here, nameOf, trouble }, signal));
   const [lines, chooser, staff, offline] = [h("ol", "lines"), h("div"), h("div"), h("div")];
   const greeting = h("p", "greeting", brand.greeting ?? t("visit.greeting"));
-  const talk = h("div", "stack", isRenewed && h("p", "hint", t("visit.renewed")), lines, waitingTasks(signal));
+  const talk = h("div", "stack", isRenewed && h("p", "hint", t("visit.renewed")), lines, waitingTasks(chat, signal));
   const content = h("div", "stack", greeting, chooser, talk);
   const log = h("div", { class: "log", tabindex: 0, role: "group", "aria-label": t("chat.title") }, content);
   const sync = keyed(
@@ -55,7 +55,7 @@ export function chatPage(chat, { brand, logo, hasChoice, isRenewed }, signal) {
   });
   const [stop, fresh] = [
     iconButton("stop", t("chat.stop"), () => chat.stop()),
-    iconButton("plus", t("chat.new"), () => chat.clear()),
+    button(t("chat.new"), () => chat.clear(), "quiet small"),
   ];
   const [place, nextPicker] = [h("span", "cut"), succession(signal)];
   const change = Object.assign(

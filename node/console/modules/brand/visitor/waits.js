@@ -14,8 +14,8 @@ const LISTED_MAX = 10;
 /** @param {Api.Wait} wait */
 const isQuestion = (wait) => wait.kind === "question";
 
-/** @param {AbortSignal} signal */
-export function waitingTasks(signal) {
+/** @param {import("../../../chat/transcript.js").Transcript} chat @param {AbortSignal} signal */
+export function waitingTasks(chat, signal) {
   const [questions, others] = [h("div", "stack"), h("div")];
   const sync = keyed(
     questions,
@@ -23,10 +23,20 @@ export function waitingTasks(signal) {
     (_, life) => waitList(life),
     signal,
   );
+  /** @type {Api.Wait[]} */
+  let asked = [];
+  /** A turn that stops to ask has the question as its reply, so it is not shown twice. */
+  function markEcho() {
+    const isEcho = asked.length === 1 && asked[0].detail.question === chat.lines.at(-1)?.content;
+    questions.classList.toggle("echo", isEcho);
+  }
+  chat.watch(markEcho, signal);
   async function load() {
     /** @type {Api.Page<Api.Task>} */
     const { items } = await list("v1/tasks", { network: session.network, state: "waiting" }, LISTED_MAX, signal);
     sync(items.map((it) => ({ ...it, waiting: it.waiting.filter(isQuestion) })));
+    asked = items.flatMap((it) => it.waiting).filter(isQuestion);
+    markEcho();
     const isWithStaff = items.some((it) => !it.waiting.every(isQuestion));
     show(others, isWithStaff, () => isWithStaff && notice("info", t("visit.waits")));
   }

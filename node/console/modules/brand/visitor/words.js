@@ -47,7 +47,7 @@ export const t = addWords(
     "visit.renewed": "之前的对话已结束，这是新的对话。",
     "visit.offline": "正在重新连接…",
     "visit.close": "关闭对话",
-    "visit.counted": "{title}（{count}）",
+    "visit.counted": "{title}（{count} 项）",
     "visit.trouble.other": "抱歉，出了点问题，请重试。",
     "visit.trouble.unreachable": "暂时无法连接，请检查您的网络。",
     "visit.trouble.rate_limited": "操作有点快，请稍等片刻再试。",
