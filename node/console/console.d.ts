@@ -1,5 +1,10 @@
 // Types that the console's own modules share.
 
+interface JSON {
+  /** Browsers from before 2025 may lack it. */
+  rawJSON?(text: string): unknown;
+}
+
 type Child = Node | string | number | false | null | undefined | Child[];
 
 /** Listeners by `onNAME`, styles under `css`, and attributes by their names. */

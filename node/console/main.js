@@ -8,8 +8,17 @@ import { goLive } from "./core/live.js";
 import { pause, succession } from "./core/pace.js";
 import { followPlaces } from "./core/places.js";
 import { address, href, rewrite } from "./core/router.js";
-import { closeSession, loadNetworks, openSession, session, storedKey, storeKey } from "./core/session.js";
+import {
+  closeSession,
+  followOtherTabs,
+  loadNetworks,
+  openSession,
+  session,
+  storedKey,
+  storeKey,
+} from "./core/session.js";
 import { MODULES } from "./modules/index.js";
+import { ignoreRepeatedPresses } from "./ui/once.js";
 import { shell } from "./ui/shell.js";
 import { signInPage } from "./ui/sign-in.js";
 import { failedView, failure, notice, withCode } from "./ui/states.js";
@@ -93,4 +102,6 @@ for (const type of ["dragover", "drop"]) {
 }
 on("rebuild", () => build());
 on("unauthorized", () => session.me && expire());
+followOtherTabs();
+ignoreRepeatedPresses();
 start(takeToken());

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -133,6 +133,17 @@ class Tab:
     def click_at(self, *positions: Position) -> None:
         for position in positions:
             self.page.mouse.click(*self.pixel(position))
+
+    def begin_double_click(self, first: Locator) -> Callable[[Locator], None]:
+        """Clicks, and gives the second click, for whatever has come under the pointer meanwhile."""
+
+        def second_click(second: Locator) -> None:
+            second.hover()
+            self.page.mouse.down(click_count=2)
+            self.page.mouse.up(click_count=2)
+
+        first.click()
+        return second_click
 
     def colour_at(self, x: float, y: float) -> tuple[int, ...]:
         """Red, green and blue, as they are on the screen."""

@@ -37,6 +37,26 @@ def test_a_wrong_key_is_refused_and_signing_out_forgets_the_right_one(tab, shop)
     assert KEY not in tab.page.evaluate(stored)
 
 
+def test_signing_out_reaches_the_other_tabs_with_that_key(tab, shop):
+    def sign_in_beside(key, lasting=False):
+        page = tab.context.new_page()
+        page.goto(shop.url)
+        page.get_by_label("Keep me signed in").set_checked(lasting)
+        page.get_by_label("Key", exact=True).fill(key)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("navigation")).to_be_visible()
+        return page
+
+    tab.sign_in()
+    other, kept = sign_in_beside(shop.key("member")["key"]), sign_in_beside(KEY, lasting=True)
+    tab.button("Account and settings").click()
+    tab.button("Sign out").click()
+    expect(kept.get_by_role("button", name="Sign in")).to_be_visible()
+    assert KEY not in kept.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    other.reload()
+    expect(other.get_by_role("navigation")).to_be_visible()
+
+
 def test_a_revoked_key_leads_back_to_signing_in(tab, shop):
     key = shop.key("member")
     tab.sign_in("board", key["key"])

@@ -43,6 +43,41 @@ def test_a_rejection_reaches_the_model_with_its_note(tab, shop):
     assert Clerk.tool_calls == []
 
 
+def test_a_double_click_approves_one_card(tab, shop):
+    Clerk.on("Cancel", CANCELLING, "Cancelled.")
+    tasks = [shop.task(f"Cancel number {it}") for it in (1, 2)]
+    expect(tab.sign_in("board").button("Approve")).to_have_count(2)
+    second_click = tab.begin_double_click(tab.button("Approve").first)
+    expect(tab.region("Done")).to_contain_text("Cancel number 1")
+    expect(tab.button("Approve")).to_have_count(1)
+    second_click(tab.button("Approve"))
+    tab.button("Reject").click()
+    expect(tab.region("Done").locator(".card")).to_have_count(len(tasks))
+    assert len(Clerk.tool_calls) == 1
+
+
+def test_an_approval_shows_all_of_its_arguments(tab, shop):
+    Clerk.on("Cancel", [call("cancel_booking", booking_number="B-\u202e2401\u200b\x1b\U000e0041" + "\n" * 40 + "all")])
+    shop.task("Cancel it")
+    arguments = tab.sign_in("board").page.locator(".arguments")
+    expect(arguments.locator("dd")).to_have_text(r"B-\u{202E}2401\u{200B}\u{1B}\u{E0041} all")
+    assert arguments.evaluate("(it) => it.scrollHeight - it.clientHeight") == 0
+
+
+def test_a_guests_idle_board_asks_rarely(tab, shop):
+    tab.page.clock.install()
+    with tab.page.expect_response("**/events?*"):
+        tab.sign_in("board", shop.key("guest")["key"])
+    expect(tab.page.locator(".vacant")).to_have_count(5)
+    asked = []
+    tab.page.on("request", lambda request: "state=waiting" in request.url and asked.append(request.url))
+    # Less than the 45 s after which a silent feed is opened again.
+    for _ in range(20):
+        tab.page.clock.run_for(1500)
+    # What opening the page set off may still be under way.
+    assert len(asked) <= 3, asked
+
+
 def test_a_decision_that_meets_a_503_is_sent_again_under_its_key(tab, shop):
     keys = []
 

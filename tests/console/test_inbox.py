@@ -1,7 +1,8 @@
 """A customer and the staff, each in a tab of their own."""
 
 from playwright.sync_api import expect
-from shop import RENTALS, REPAIRS, Clerk
+from shop import AT_SEA, IN_DOWNTOWN, IN_PARK, RENTALS, REPAIRS, Clerk
+from tab import PHONE
 from world import call
 
 
@@ -25,6 +26,34 @@ def test_a_customer_reaches_the_staff_and_is_handed_back(new_tab, shop):
     expect(staff.text("Nobody is waiting")).to_be_visible()
     expect(customer.text("The staff have this conversation")).to_be_hidden()
     expect(customer.say("What is the deposit?")).to_contain_text("The deposit is $100")
+
+
+def test_a_conversation_with_the_staff_goes_on_when_its_room_is_picked_again(tab, shop):
+    Clerk.on("a person", [call("call_staff", reason="They were charged twice.")], "I have called the staff.")
+    tab.sign_in("map", shop.key("guest")["key"]).click_at(IN_DOWNTOWN)
+    tab.say("My brakes squeak, and I want a person.")
+    with_staff = tab.text("The staff have this conversation")
+    expect(with_staff).to_be_visible()
+    for elsewhere in [None, IN_PARK, AT_SEA]:
+        if elsewhere:
+            tab.click_at(elsewhere)
+            expect(with_staff).to_be_hidden()
+        with tab.page.expect_response("**/v1/route?*"):
+            tab.click_at(IN_DOWNTOWN)
+        expect(tab.place().get_by_role("heading")).to_have_text("Repairs")
+        expect(tab.say("Are you there?")).to_contain_text("Sent to the staff.")
+    assert len(shop.call("GET", "/v1/conversations")["items"]) == 1
+    tab.button("New chat").click()
+    expect(tab.say("What is the deposit?")).to_contain_text("The deposit is $100")
+
+
+def test_a_long_reason_leaves_room_for_the_conversation_on_a_phone(new_tab, shop):
+    conversation = shop.chat("Hello")["conversation_id"]
+    shop.call("POST", f"/v1/conversations/{conversation}/mode", {"mode": "human", "reason": "Charged twice. " * 60})
+    tab = new_tab(viewport=PHONE).sign_in(f"inbox/{conversation}")
+    expect(tab.page.locator(".thread .notice")).to_contain_text("Charged twice.")
+    expect(tab.page.get_by_label("Reply as staff")).to_be_in_viewport(ratio=1)
+    assert tab.page.locator(".log").bounding_box()["height"] > PHONE["height"] / 4
 
 
 def test_a_conversation_is_taken_over_and_transferred(tab, shop):

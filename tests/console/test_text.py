@@ -1,6 +1,7 @@
 """Text is always text, in both languages and at every width."""
 
 import re
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 from shop import CANCELLING, IN_DOWNTOWN, MARKUP, RENTALS, Clerk
@@ -40,6 +41,12 @@ def test_markup_in_a_name_a_reply_and_a_card_is_shown_as_text(tab, shop):
         expect(tab.page.locator("main img")).to_have_count(0)
 
 
+def test_a_name_cannot_turn_text_round(tab, shop):
+    rename_rentals(shop, "Rent\u202esla\u2067")
+    tab.sign_in().click_at(IN_DOWNTOWN)
+    expect(tab.place().get_by_role("heading")).to_have_text("Rentsla")
+
+
 def test_markdown_is_rendered_and_hostile_text_is_not(tab, shop):
     cases = {
         "**a *b* c** `<i>` ~~d~~": "<p><strong>a <em>b</em> c</strong> <code>&lt;i&gt;</code> <s>d</s></p>",
@@ -53,6 +60,16 @@ def test_markdown_is_rendered_and_hostile_text_is_not(tab, shop):
         '[a](https://a.test/"onclick="x)': '<p><a href="https://a.test/%22onclick=%22x">a</a></p>',
         "<script>alert(1)</script>": "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",
     }
+    cases["__a _b_ c__ d__e__"] = "<p><strong>a <em>b</em> c</strong> d__e__</p>"
+    for before, address, after in [
+        ("", "https://a.test/wiki/Zürich", ", and"),
+        ("", "https://a.test/wiki/Bicycle_(disambiguation)", "."),
+        ("(see ", "https://a.test/b", ")"),
+        ("(", "https://a.test/b_(c)", ")"),
+        ("见", "https://a.test/wiki/自行车", "。"),
+        ("见", "https://a.test/b", "了解详情"),
+    ]:
+        cases[before + address + after] = f'<p>{before}<a href="{quote(address, ":/()")}">{address}</a>{after}</p>'
     for target in [
         "javascript:alert(1)",
         "JaVaScRiPt:x",
@@ -65,7 +82,8 @@ def test_markdown_is_rendered_and_hostile_text_is_not(tab, shop):
     tab.page.goto(shop.url)
     assert tab.page.evaluate(RENDER, list(cases)) == list(cases.values())
 
-    floods = [unit * 60_000 + "end" for unit in [">", "- ", "[", "**a", "`a``", "_a ", "[a](", "|-\n", "http://", " "]]
+    units = [">", "- ", "[", "**a", "`a``", "_a ", "__a ", "[a](", "|-\n", "http://", "http://(", " "]
+    floods = [unit * 60_000 + "end" for unit in units]
     assert [it for it in tab.page.evaluate(RENDER, floods) if "end" not in it[-200:]] == []
 
 

@@ -8,27 +8,28 @@ import { dateTime } from "../core/format.js";
 import { t, term } from "../core/i18n.js";
 import { href } from "../core/router.js";
 import { isAtLeast } from "../core/session.js";
+import { spelledOut } from "../core/unseen.js";
 import { draftBox } from "../ui/composer.js";
 import { markdown } from "../ui/markdown.js";
-import { button, code, result } from "../ui/parts.js";
+import { button, result } from "../ui/parts.js";
 import { attempt, toast } from "../ui/states.js";
 import { taskPath } from "./tasks.js";
 
 /** Whoever approves a call must be able to read all of it, so this is never cut short. @param {unknown} value */
 function argumentsOf(value) {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value !== undefined && code(value);
-  const rows = Object.entries(value).map(([name, it]) => [
-    h("dt", "", name),
-    h("dd", "", typeof it === "string" ? it : JSON.stringify(it)),
-  ]);
-  return rows.length > 0 && h("dl", { class: "arguments", tabindex: 0 }, rows);
+  const exact = (/** @type {unknown} */ it) => spelledOut(typeof it === "string" ? it : JSON.stringify(it));
+  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+    return value !== undefined && h("p", "arguments", exact(value));
+  }
+  const rows = Object.entries(value).map(([name, it]) => [h("dt", "", exact(name)), h("dd", "", exact(it))]);
+  return rows.length > 0 && h("dl", "arguments", rows);
 }
 
 /** @param {Api.Wait} wait @returns {Child} */
 function describe({ kind, detail }) {
   const { tool, step, prompt, question, reason, by, expires, resets, task, budget, left, needed } = detail;
   const hint = (/** @type {Child} */ words) => words && h("p", "hint", words);
-  const words = prompt ?? question;
+  const words = prompt ? spelledOut(prompt) : question;
   return [
     h("p", "wait-title", term("wait", kind), (tool ?? step) && h("code", "", tool ?? step)),
     words && markdown(words),

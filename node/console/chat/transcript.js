@@ -1,7 +1,8 @@
 // The chat beside the map: its place, what has been said, and the turn under way.
 //
 // It outlives its view, so a reply goes on while the person looks at the board, and the tab keeps it across a reload.
-// Each new place begins a conversation, and the earlier ones stay in sight above it.
+// Each new place begins a conversation, and the earlier ones stay in sight above it. One that is with the staff goes on
+// when its room is picked again.
 
 import { get, hasCode, list, newOnce, Problem, send } from "../core/api.js";
 import { pause, succession } from "../core/pace.js";
@@ -38,6 +39,10 @@ export class Transcript {
   place = {};
   /** The room that the place leads to, or that the conversation is in. */
   room = "";
+  /** The room that the place leads to, which a conversation may have left. */
+  landing = "";
+  /** The conversation that was with the staff when another place was picked. @type {{conversation: string, room: string, landing: string} | null} */
+  held = null;
   reason = "";
   agent = "assistant";
   conversation = "";
@@ -101,16 +106,24 @@ export class Transcript {
   /** Picks a place, and asks where it routes. @param {Where} place */
   async moveTo(place) {
     const [signal, [lon, lat]] = [this.#nextRoute(), place.position ?? []];
-    Object.assign(this, { place, room: "", reason: "", conversation: "", mode: "agent" });
+    const [{ conversation, room, landing }, afresh] = [this, { conversation: "", mode: "agent" }];
+    // Until the place is known to lead elsewhere, a message still goes to the staff.
+    if (this.mode !== "human") Object.assign(this, afresh);
+    else if (room && conversation) this.held = { conversation, room, landing };
+    Object.assign(this, { place, room: "", reason: "" });
     this.#routing = "pending";
     this.#changed();
     try {
       /** @type {Api.Route} */
       const route = await get("v1/route", { network: this.#network, lon, lat, room: place.path }, signal);
-      Object.assign(this, { room: route.path, reason: route.reason });
+      const { held } = this;
+      if (held && [held.room, held.landing].includes(route.path))
+        Object.assign(this, held, { mode: "human", held: null });
+      else Object.assign(this, afresh, { room: route.path, landing: route.path, reason: route.reason });
       this.#routing = null;
     } catch (error) {
       if (signal.aborted) return;
+      Object.assign(this, afresh);
       this.#routing = hasCode(error, "place_needed") ? null : { error };
     }
     this.#changed();
@@ -118,7 +131,7 @@ export class Transcript {
 
   clear() {
     this.stop();
-    Object.assign(this, { lines: [], read: {} });
+    Object.assign(this, { lines: [], read: {}, mode: "agent", held: null });
     this.moveTo(this.place);
   }
 
@@ -218,9 +231,11 @@ export class Transcript {
       this.lines.push(...items.filter((it) => it.author || it.outcome).map((it) => lineOf(it, room, agent)));
       if (id === this.conversation && room !== this.room) Object.assign(this, { room, reason: "", agent });
       if (id === this.conversation) this.mode = mode;
+      if (id === this.held?.conversation) this.held = mode === "human" ? { ...this.held, room } : null;
     } catch (error) {
       if (!hasCode(error, "not_found")) throw error;
       delete this.read[id];
+      if (id === this.held?.conversation) this.held = null;
     }
     this.#changed();
   }
@@ -231,7 +246,7 @@ export class Transcript {
     const { items } = await messagesOf(id, from);
     this.#nextRoute();
     this.#routing = null;
-    Object.assign(this, { place: { path: room }, room, reason: "", agent, mode, conversation: id });
+    Object.assign(this, { place: { path: room }, room, landing: room, reason: "", agent, mode, conversation: id });
     Object.assign(this, { lines: items.map((it) => lineOf(it, room, agent)), read: { [id]: from + items.length } });
     this.#changed();
   }

@@ -12,6 +12,8 @@ import { readEvents } from "./sse.js";
 const TICK_MS = 2000;
 /** Work can move on and leave every count as it was. */
 const TICKS_TO_A_PULSE = 3;
+/** A guest's rate may be low, and its few cards tell of all but their start on the feed. */
+const TICKS_TO_A_GUESTS_PULSE = 30;
 const RETRY_MAX_MS = 4000;
 /** Entities' comings and goings are left out: a busy network has thousands a second, and the map asks where they are. */
 const TYPES = ["task.*", "message.*", "conversation.*", "agent.*"];
@@ -48,7 +50,7 @@ async function tick(signal) {
     await pause(TICK_MS, signal);
     if (signal.aborted) return;
     emit("tick");
-    if (!activity || ticks % TICKS_TO_A_PULSE === 0) emit("pulse");
+    if (ticks % (isAtLeast("member") ? TICKS_TO_A_PULSE : TICKS_TO_A_GUESTS_PULSE) === 0) emit("pulse");
   }
 }
 

@@ -6,6 +6,7 @@ import { t } from "./i18n.js";
 import { activity } from "./live.js";
 import { refresher } from "./pace.js";
 import { networkPath, remembered } from "./session.js";
+import { unturned } from "./unseen.js";
 
 /**
  * @typedef {object} Place
@@ -44,9 +45,14 @@ export function followPlaces(signal) {
     const all = new Map();
     for (const { properties, geometry } of features) {
       const polygons = geometry?.coordinates.length ? geometry.coordinates : null;
-      all.set(properties.path, { ...properties, topics: properties.topics ?? [], polygons });
+      all.set(properties.path, {
+        ...properties,
+        name: unturned(properties.name),
+        topics: properties.topics ?? [],
+        polygons,
+      });
     }
-    Object.assign(known, { name, version, revision, all, loadedAt: Date.now(), error: null });
+    Object.assign(known, { name: unturned(name), version, revision, all, loadedAt: Date.now(), error: null });
     emit("places");
   };
   const failed = (/** @type {unknown} */ error) => {

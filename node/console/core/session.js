@@ -2,7 +2,7 @@
 
 import { get, list, useKey } from "./api.js";
 import { emit } from "./bus.js";
-import { device, tab } from "./store.js";
+import { device, storageName, tab } from "./store.js";
 
 /** @type {Api.Role[]} */
 const ROLES = ["guest", "member", "admin", "operator"];
@@ -81,21 +81,36 @@ const memories = [];
  * State that outlives a view, such as a draft. Each key has its own in each network.
  * @template T
  * @param {() => T} make
- * @returns {() => T}
+ * @returns {(() => T) & {all: () => T[]}}
  */
 export function remembered(make) {
   /** @type {Map<string, T>} */
   const values = new Map();
   memories.push(values);
-  return () => {
+  const current = () => {
     const value = values.get(sessionName()) ?? make();
     values.set(sessionName(), value);
     return value;
   };
+  return Object.assign(current, { all: () => [...values.values()] });
 }
 
-export function signOut() {
+function leave() {
   closeSession();
   for (const values of memories) values.clear();
   emit("rebuild");
+}
+
+export function signOut() {
+  // Other tabs hear of this, though they may hold the key in their own storage.
+  device.set("signedOut", session.me?.id ?? null);
+  device.set("signedOut", null);
+  leave();
+}
+
+/** Signs out when another tab does so with the same key, or forgets the key that this one lives on. */
+export function followOtherTabs() {
+  addEventListener("storage", ({ key, newValue }) => {
+    if (session.me && (!storedKey() || (key === storageName("signedOut") && newValue === session.me.id))) leave();
+  });
 }

@@ -1,12 +1,15 @@
 // What the browser remembers. Where it refuses to store anything, the console works and merely forgets.
 
+/** @param {string} name */
+export const storageName = (name) => `wardroom.${name}`;
+
 /** @param {() => Storage} storage */
 function store(storage) {
   return {
     /** @param {string} name */
     get(name) {
       try {
-        return storage().getItem(`wardroom.${name}`);
+        return storage().getItem(storageName(name));
       } catch {
         return null;
       }
@@ -14,8 +17,8 @@ function store(storage) {
     /** @param {string} name @param {string | null} value */
     set(name, value) {
       try {
-        if (value === null) storage().removeItem(`wardroom.${name}`);
-        else storage().setItem(`wardroom.${name}`, value);
+        if (value === null) storage().removeItem(storageName(name));
+        else storage().setItem(storageName(name), value);
       } catch {
         // Storage is full or switched off.
       }

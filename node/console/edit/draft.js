@@ -3,19 +3,21 @@
 // It belongs to the version that it was begun on. If the network has moved on, nothing is sent until the person has
 // asked to review it against the new one.
 
-import { call, hasCode, list, Problem, send } from "../core/api.js";
+import { hasCode, list, Problem } from "../core/api.js";
 import { emit } from "../core/bus.js";
 import { BadInput } from "../core/files.js";
 import { idOf, isPopUp, nameOf, parentOf, places } from "../core/places.js";
 import { networkPath, remembered } from "../core/session.js";
 import { atlas } from "../map/atlas.js";
-import { overlaps } from "../map/camera.js";
 import { Shape } from "../map/shape.js";
-import { labelOf, namingProperties, readGeoJson } from "./geojson.js";
+import { bordersOf } from "./features.js";
+import { fetchExport, parse, put } from "./file.js";
+import { namingProperties, readGeoJson } from "./geojson.js";
 import { idFrom, patch } from "./patch.js";
 import { Sketch } from "./sketch.js";
 
 /** @typedef {import("./patch.js").Border} Border */
+/** The network that an edit began from. Its text is lacking until it has come. @typedef {{version: number, text?: string}} Base */
 /**
  * @typedef {object} Dropped
  * @property {string} name
@@ -25,6 +27,7 @@ import { Sketch } from "./sketch.js";
  * @property {string[]} properties
  * @property {string} property the one that names the features
  * @property {string} use `room`, `community`, or `border` for the one place that is being edited
+ * @property {Base} base
  */
 
 export class Draft {
@@ -34,12 +37,13 @@ export class Draft {
   name = "";
   community = "";
   message = "";
-  version = 0;
+  /** The sketch's. A dropped file has its own. @type {Base} */
+  base = { version: 0 };
   /** @type {Sketch | null} */
   sketch = null;
   /** @type {Dropped | null} */
   file = null;
-  /** @type {{file: Api.NetworkFile, outcome: Api.Applied} | null} */
+  /** @type {{file: Api.NetworkFile, outcome: Api.Applied, notes: string[]} | null} */
   review = null;
   /** Set once the network is found to have moved on. @type {{latest?: Api.Version} | null} */
   conflict = null;
@@ -64,7 +68,14 @@ export class Draft {
       return this.changed();
     }
     const sketch = new Sketch(places().all.get(path)?.polygons ?? null, () => this.changed());
-    Object.assign(this, { path, sketch, version: places().version, error: null });
+    /** @type {Base} */
+    const base = { version: places().version };
+    // If this fails, the review reads it.
+    fetchExport().then(
+      ({ text }) => Object.assign(base, { text: base.text ?? text }),
+      () => {},
+    );
+    Object.assign(this, { path, sketch, base, error: null });
     this.changed();
   }
 
@@ -76,8 +87,9 @@ export class Draft {
       const { outlines, skipped } = await readGeoJson(source);
       const [shapes, properties] = [outlines.map((it) => new Shape(it.polygons)), namingProperties(outlines)];
       const use = this.path ? "border" : atlas().box ? "room" : "community";
-      this.file = { name: source.name, outlines, shapes, skipped, properties, property: properties[0] ?? "", use };
-      Object.assign(this, { version: this.version || places().version, review: null, conflict: null });
+      const [base, property] = [await fetchExport().catch(() => ({ version: places().version })), properties[0] ?? ""];
+      this.file = { name: source.name, outlines, shapes, skipped, properties, property, use, base };
+      Object.assign(this, { review: null, conflict: null });
     } catch (error) {
       this.error = error;
     }
@@ -105,51 +117,26 @@ export class Draft {
     return { id, name, kind: isRoom ? "room" : "community", community, must: "existing", polygons };
   }
 
-  /** Features of one name make one place, and replace the border of a place of that name nearby. @param {Dropped} file */
-  #ofFile({ name: fileName, outlines, shapes, property, use }) {
-    const kind = use === "room" ? "room" : "community";
-    /** @type {Map<string, string[]>} */
-    const namesakes = new Map();
-    for (const place of places().all.values()) {
-      if (place.kind !== kind || place.pop_up) continue;
-      for (const id of new Set([idOf(place.path), idFrom(place.name)])) {
-        if (!namesakes.get(id)?.push(place.path)) namesakes.set(id, [place.path]);
-      }
-    }
-    /** @type {Map<string, Border>} */
-    const borders = new Map();
-    for (const [at, outline] of outlines.entries()) {
-      const [label, stem] = [labelOf(outline, property), fileName.replace(/\.\w+$/, "")];
-      const name = idFrom(label) ? label : outlines.length > 1 ? `${stem} ${at + 1}` : stem;
-      const [{ box, anchor }, same] = [shapes[at], namesakes.get(idFrom(name)) ?? []];
-      const shapeOf = (/** @type {string} */ path) => atlas().of(path)?.shape;
-      const path =
-        same.find((it) => kind === "community" || shapeOf(it)?.contains(anchor)) ??
-        same.find((it) => overlaps(shapeOf(it)?.box ?? box, box) || shapeOf(parentOf(it))?.contains(anchor));
-      const [id, community] = path ? [idOf(path), kind === "room" ? idOf(parentOf(path)) : ""] : [idFrom(name), ""];
-      const border = borders.get(path ?? id) ?? { id, name, kind, community, polygons: [] };
-      borders.set(path ?? id, { ...border, polygons: border.polygons.concat(outline.polygons) });
-    }
-    return [...borders.values()];
-  }
-
-  /** @returns {Border[]} */
-  #borders() {
+  /** The one border that was drawn, or that a file gives to one place. @returns {Border} */
+  #border() {
     const { file, sketch } = this;
-    if (file)
-      return file.use === "border" ? [this.#ofPlace(file.outlines.flatMap((it) => it.polygons))] : this.#ofFile(file);
+    if (file) return this.#ofPlace(file.outlines.flatMap((it) => it.polygons));
     sketch?.finish();
     if (!sketch || sketch.fault) throw new BadInput(sketch?.fault ?? "corners");
-    if (this.path) return [this.#ofPlace(sketch.polygons)];
+    if (this.path) return this.#ofPlace(sketch.polygons);
     const [id, name] = [idFrom(this.name), this.name.trim()];
     if (!id) throw new BadInput("name");
     if (isPopUp(`${this.home}/${id}`)) throw new BadInput("nameTaken", { name });
-    return [{ id, name, kind: "room", community: idOf(this.home), must: "new", polygons: sketch.polygons }];
+    return { id, name, kind: "room", community: idOf(this.home), must: "new", polygons: sketch.polygons };
   }
 
-  /** @param {Api.NetworkFile} body @param {import("../core/api.js").Query} query @returns {Promise<Api.Applied>} */
-  #put(body, query) {
-    return call("PUT", networkPath(), { body, query, headers: { "If-Match": `"${this.version}"` } });
+  /** The network as it is, which must be as the edit found it, unless the person has been told that it is not. */
+  async #current() {
+    const [now, { base }] = [await fetchExport(), this.file ?? this];
+    const hasMoved = now.version !== base.version || now.text !== (base.text ?? now.text);
+    if (hasMoved && !this.conflict) throw new Problem({ code: "outdated" });
+    this.conflict = null;
+    return Object.assign(base, now);
   }
 
   /** @param {() => Promise<void>} work */
@@ -169,21 +156,35 @@ export class Draft {
   /** Asks the node what would change. After a conflict, that is against the version now current. */
   check() {
     return this.#watchingForConflict(async () => {
-      const borders = this.#borders();
-      const response = await send("GET", networkPath());
-      const version = Number(response.headers.get("ETag")?.replace(/\D/g, ""));
-      if (this.conflict) Object.assign(this, { version, conflict: null });
-      if (version !== this.version) throw new Problem({ code: "outdated" });
-      const file = patch(await response.json(), borders);
-      this.review = { file, outcome: await this.#put(file, { dry_run: true }) };
+      const dropped = this.file;
+      const source = dropped && dropped.use !== "border" ? dropped : this.#border();
+      const now = await this.#current();
+      const file = parse(now);
+      const { borders, notes } =
+        "outlines" in source ? await bordersOf(source, file, now.version) : { borders: [source], notes: [] };
+      const outcome = await put(patch(file, borders), { dry_run: true }, now.version);
+      // Another file may have been dropped meanwhile.
+      if (dropped === this.file) this.review = { file, outcome, notes };
     });
+  }
+
+  /** @param {Api.NetworkFile} file @returns {Promise<Api.Applied>} */
+  async #send(file) {
+    try {
+      return await put(file, { message: this.message.trim() }, (await this.#current()).version);
+    } catch (error) {
+      // If a reply was lost, it is this very edit that the network has moved on by.
+      const again = hasCode(error, "outdated") && (await put(file, { dry_run: true }).catch(() => null));
+      if (!again || again.changes.length) throw error;
+      return again;
+    }
   }
 
   /** @param {(version: number) => void} applied */
   apply(applied) {
     return this.#watchingForConflict(async () => {
       if (!this.review) return;
-      const { version } = await this.#put(this.review.file, { message: this.message.trim() });
+      const { version } = await this.#send(this.review.file);
       emit("resync");
       this.reset();
       applied(version);
@@ -192,3 +193,5 @@ export class Draft {
 }
 
 export const draft = remembered(() => new Draft());
+
+addEventListener("beforeunload", (event) => draft.all().some((it) => it.hasWork) && event.preventDefault());

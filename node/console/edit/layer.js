@@ -90,11 +90,13 @@ function hitSketch(sketch, pixel, view, redraw) {
 
 /** @param {Sketch} sketch @param {KeyboardEvent} event @param {import("../map/surface.js").Surface} map */
 function keySketch(sketch, event, map) {
-  const [{ key }, { selected }, nudge] = [event, sketch, NUDGES[event.key]];
+  const [{ selected }, nudge] = [sketch, NUDGES[event.key]];
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const erases = key === "Backspace" || key === "Delete";
   if (event.ctrlKey || event.metaKey) {
-    if (key === "z") sketch.undo();
-    return key === "z";
+    const undoes = key === "z" && !event.shiftKey;
+    if (undoes) sketch.undo();
+    return undoes;
   }
   if (sketch.drawing) {
     if (erases) sketch.undo();

@@ -8,6 +8,7 @@ import { atlas } from "../map/atlas.js";
 import { union } from "../map/camera.js";
 import { ask } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
+import { repeatable } from "../ui/once.js";
 import { button, field, fileButton, iconButton, select } from "../ui/parts.js";
 import { placePicker } from "../ui/picker.js";
 import { attempt, failure, loading, toast } from "../ui/states.js";
@@ -83,10 +84,7 @@ function sketchTools(sketch) {
       sketch.drawing
         ? only(sketch.canFinish, button(t("edit.finish"), finish, "small", "check"))
         : only(sketch.canRemove, button(t("edit.removeCorner"), remove, "small", "trash")),
-      only(
-        sketch.isTouched,
-        button(t("edit.undo"), () => sketch.undo(), "small", "undo"),
-      ),
+      only(sketch.isTouched, repeatable(button(t("edit.undo"), () => sketch.undo(), "small", "undo"))),
       !sketch.drawing && button(t("edit.restart"), () => sketch.restart(), "small", "shape"),
     ),
     h("p", "hint wide-only", t(sketch.drawing ? "edit.drawKeys" : "edit.shapeKeys")),
@@ -98,17 +96,24 @@ export function editPanel(map, close, signal) {
   const draft = currentDraft();
   const [step, tools, errors, actions] = [h("div", "stack"), h("div", "stack tools"), h("div"), h("footer", "row end")];
   const corners = h("p", { class: "hint", role: "status" });
-  let shownFile = draft.file;
+  const content = h("div", { class: "stack", tabindex: -1 }, step, tools, corners);
+  let [shownFile, shownStage] = [draft.file, ""];
 
   /** @param {() => void} then */
   function discard(then) {
-    const drop = async () => {
+    let isSure = !draft.hasWork;
+    const drop = () => {
+      if (!isSure) return;
       draft.reset();
       then();
     };
-    if (!draft.hasWork) return drop();
+    if (isSure) return drop();
     const options = { title: t("edit.discardTitle"), action: t("edit.discard"), danger: true, signal };
-    return ask(options, h("p", "", t("edit.discardText")), drop);
+    const confirm = async () => {
+      isSure = true;
+    };
+    // Nothing outside a dialog can take the focus until it has closed.
+    ask(options, h("p", "", t("edit.discardText")), confirm).addEventListener("close", drop);
   }
 
   /** @param {string} path */
@@ -159,7 +164,7 @@ export function editPanel(map, close, signal) {
       const apply = () => review.outcome.changes.length > 0 && next(t("edit.apply"), () => draft.apply(applied));
       return ["review", () => reviewStep(draft, review), () => [backTo({ review: null }), apply()]];
     }
-    if (file) return [`file ${file.use}`, () => fileStep(draft, file), () => [backTo({ file: null }), check()]];
+    if (file) return ["file", () => fileStep(draft, file), () => [backTo({ file: null }), check()]];
     if (!sketch) return ["start", startStep, () => null];
     const body = () => (path ? h("h3", "", fullNameOf(path)) : [h("h3", "", t("edit.newRoom")), newRoomFields(draft)]);
     return ["sketch", body, () => [button(t("edit.discard"), () => discard(() => {})), check()]];
@@ -168,7 +173,10 @@ export function editPanel(map, close, signal) {
   function render() {
     const [name, body, buttons] = stage();
     const sketch = name === "sketch" ? draft.sketch : null;
-    show(step, name, body);
+    // A new step is read from its top, and the key that led to it cannot press its last button.
+    if (name !== shownStage && document.activeElement !== map.element) content.focus();
+    shownStage = name;
+    show(step, [name, draft.file?.use], body);
     show(actions, name, buttons);
     const abilities = sketch && [sketch.drawing, sketch.canFinish, sketch.canRemove, sketch.isTouched];
     show(tools, abilities, () => sketch && [sketchTools(sketch), draft.path && h("div", "row", chooseFile(draft))]);
@@ -183,7 +191,6 @@ export function editPanel(map, close, signal) {
 
   draft.changed = () => signal.aborted || render();
   map.add(editLayer(map, draft), signal);
-  addEventListener("beforeunload", (event) => draft.hasWork && event.preventDefault(), { signal });
   render();
   const head = h(
     "header",
@@ -191,12 +198,5 @@ export function editPanel(map, close, signal) {
     h("h2", "", t("edit.title")),
     iconButton("close", t("edit.close"), () => discard(close)),
   );
-  return h(
-    "section",
-    { class: "editor", "aria-label": t("edit.title") },
-    head,
-    h("div", "stack", step, tools, corners),
-    errors,
-    actions,
-  );
+  return h("section", { class: "editor", tabindex: -1, "aria-label": t("edit.title") }, head, content, errors, actions);
 }

@@ -3,8 +3,10 @@
 import { download, h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
 import { session } from "../core/session.js";
+import { unturned } from "../core/unseen.js";
 import { ago, badge, button, field } from "../ui/parts.js";
 import { notice, withCode } from "../ui/states.js";
+import { indented } from "./file.js";
 
 const LISTED_MAX = 50;
 const TONES = { add: "done", change: "running", rename: "running", remove: "failed" };
@@ -17,22 +19,22 @@ function some(items, render) {
 
 /** @param {Api.Change} change */
 function changeRow({ action, path, details }) {
-  const lines = details.map((line) => h("small", { lang: "en" }, line));
+  const lines = details.map((line) => h("small", { lang: "en" }, unturned(line)));
   return h("li", "", h("div", "row", badge(t(`change.${action}`), TONES[action]), h("code", "", path)), lines);
 }
 
 /** @param {import("./draft.js").Draft} draft @param {NonNullable<import("./draft.js").Draft["review"]>} review */
-export function reviewStep(draft, { file, outcome: { changes, warnings } }) {
+export function reviewStep(draft, { file, outcome: { changes, warnings }, notes }) {
   const message = h("input", { type: "text", value: draft.message, maxlength: 200 });
   message.addEventListener("input", () => {
     draft.message = message.value;
   });
-  const save = () =>
-    download(`${session.network}.json`, new Blob([JSON.stringify(file)], { type: "application/json" }));
-  const warningRow = (/** @type {string} */ text) => h("li", "", withCode(text));
+  const save = () => download(`${session.network}.json`, new Blob([indented(file)], { type: "application/json" }));
+  const warningRow = (/** @type {string} */ text) => h("li", "", withCode(unturned(text)));
   return [
     h("h3", "", t("edit.changes", { count: changes.length })),
     changes.length ? h("ul", "changes", some(changes, changeRow)) : h("p", "muted", t("edit.noChanges")),
+    notes.length > 0 && notice("waiting", h("ul", "warnings", some(notes, warningRow))),
     warnings.length > 0 && notice("waiting", h("ul", { class: "warnings", lang: "en" }, some(warnings, warningRow))),
     changes.length > 0 && [
       notice("info", h("p", "", withCode(t("edit.undone"))), button(t("edit.download"), save, "small", "download")),

@@ -109,7 +109,9 @@ export function thread(id, signal) {
     show(
       why,
       handover,
-      () => handover?.reason && notice("info", h("strong", "", term("handover", handover.kind)), " ", handover.reason),
+      () =>
+        handover?.reason &&
+        notice("info", h("strong", "", term("handover", handover.kind)), h("p", { tabindex: 0 }, handover.reason)),
     );
     fill(writer.tools, h("small", "hint", t(isHuman ? "inbox.youAnswer" : "inbox.agentAnswers")));
     if (!log.isConnected) fill(element, parts);

@@ -11,6 +11,7 @@ import { href, rewrite } from "../core/router.js";
 import { administers, isAtLeast, remembered, session } from "../core/session.js";
 import { draft } from "../edit/draft.js";
 import { editPanel } from "../edit/panel.js";
+import { repeatable } from "../ui/once.js";
 import { acceptDrops, button, iconButton } from "../ui/parts.js";
 import { placePicker } from "../ui/picker.js";
 import { empty, failedView } from "../ui/states.js";
@@ -100,12 +101,20 @@ export function mapView(signal) {
     const life = nextPanel();
     // The editor brings its own layer, and needs the map clear.
     for (const make of editing ? [] : layers()) map.add(make(map, life), life);
-    fill(side, grip, editing ? editPanel(map, () => setEditing(false), life) : chatPanel(reveal, life));
+    const panel = editing ? editPanel(map, () => switchTo(false), life) : chatPanel(reveal, life);
+    fill(side, grip, panel);
     edit.hidden = editing || !mayEdit;
     renderCover();
+    return panel;
   }
 
-  const edit = button(h("span", "wide-only", t("edit.title")), () => setEditing(true), "floating", "pen");
+  /** The control that had the focus goes with the switch. @param {boolean} editing */
+  function switchTo(editing) {
+    const panel = setEditing(editing);
+    (editing ? panel : edit).focus();
+  }
+
+  const edit = button(h("span", "wide-only", t("edit.title")), () => switchTo(true), "floating", "pen");
   edit.ariaLabel = t("edit.title");
   /** @param {import("./scene.js").Heat | null} heat */
   const recolour = (heat) => {
@@ -117,8 +126,8 @@ export function mapView(signal) {
   const zoom = h(
     "div",
     "map-zoom floating",
-    iconButton("plus", t("map.zoomIn"), () => map.glide(map.target.zoomed(2))),
-    iconButton("minus", t("map.zoomOut"), () => map.glide(map.target.zoomed(0.5))),
+    repeatable(iconButton("plus", t("map.zoomIn"), () => map.glide(map.target.zoomed(2)))),
+    repeatable(iconButton("minus", t("map.zoomOut"), () => map.glide(map.target.zoomed(0.5)))),
     iconButton("fit", t("map.fit"), fitAll),
   );
   const stage = h(
@@ -136,7 +145,7 @@ export function mapView(signal) {
   const element = h("div", "map-page", h("h1", "unseen", t("nav.map")), stage, side);
   if (mayEdit) {
     acceptDrops(stage, ([file]) => {
-      if (!edits.isOpen) setEditing(true);
+      if (!edits.isOpen) switchTo(true);
       edits.read(file);
     });
   }

@@ -170,6 +170,10 @@ export const en = {
   "edit.found": "{count} area.|{count} areas.",
   "edit.skipped":
     "{count} feature has no polygon, and is left out.|{count} features have no polygon, and are left out.",
+  "edit.merged": "{count} features are named “{name}”, and become one place.",
+  "edit.lobbyLeft": "“{name}” is left out: a lobby covers its whole community, and has no border of its own.",
+  "edit.hiddenRoom":
+    "“{name}” exists already, and gets this border. It is not on your map, since your key cannot enter it.",
   "edit.useAs": "Use as",
   "edit.asRooms": "Rooms, each in the community that it overlaps most",
   "edit.asCommunities": "Communities",
@@ -481,5 +485,6 @@ export const en = {
   "input.name": "Give the room a name with a letter or a digit in it.",
   "input.nameTaken": "That community already has a room “{name}”. Choose another name, or change that room's border.",
   "input.popUp": "“{name}” is a pop-up room. It is not in the network file, so its border cannot be changed.",
+  "input.bigNumber": "The network file has a number that this browser would round. Edit it in a newer browser.",
   "input.placeGone": "“{name}” is no longer in the network.",
 };

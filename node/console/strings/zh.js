@@ -167,6 +167,9 @@ export const zh = {
   "edit.restart": "重新绘制",
   "edit.found": "共 {count} 个区域。",
   "edit.skipped": "{count} 个要素不含多边形，已略过。",
+  "edit.merged": "有 {count} 个要素都名为“{name}”，将合并为一个地点。",
+  "edit.lobbyLeft": "已略过“{name}”：大厅覆盖整个社区，没有自己的边界。",
+  "edit.hiddenRoom": "“{name}”已存在，将改用此边界。您的密钥无权进入，因此地图上看不到它。",
   "edit.useAs": "用作",
   "edit.asRooms": "房间（各自归入重叠最多的社区）",
   "edit.asCommunities": "社区",
@@ -472,5 +475,6 @@ export const zh = {
   "input.name": "请为房间取一个包含文字或数字的名称。",
   "input.nameTaken": "该社区已有名为“{name}”的房间。请换一个名称，或修改那个房间的边界。",
   "input.popUp": "“{name}”是临时房间，不在网络文件中，因此无法修改其边界。",
+  "input.bigNumber": "网络文件中有此浏览器无法精确保留的数字。请使用较新的浏览器编辑。",
   "input.placeGone": "“{name}”已不在网络中。",
 };

@@ -43,4 +43,5 @@ export function ask({ title, action, danger, signal }, body, work) {
   });
   const dialog = openDialog({ title, kind: "form", signal }, form);
   (form.querySelector("input") ?? back).focus();
+  return dialog;
 }

@@ -15,20 +15,27 @@ const RULE = /^ {0,3}([-*_])(?: ?\1){2,200} *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( {0,12})([-*+]|\d{1,9}[.)])[ \t]{1,4}/;
 const DIVIDER = /^ ?:?-+:? ?$/;
+/** Chinese and Japanese put no space after a link, so their words end one that has come to an ASCII letter or digit. */
+const IN_LINK = /(?!(?<=[a-zA-Z\d])[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[!#-'*-;=?-Z_a-z~\p{L}\p{N}\p{M}]/u
+  .source;
 const INLINE = new RegExp(
   [
     /\\(?<escaped>[!-/:-@[-`{-~])/,
     /(?<ticks>`{1,3})(?<code>[^`].{0,500}?)\k<ticks>/,
     /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,100}\)){1,1000})(?: "[^"\n]{0,200}")?\)/,
-    /(?<bare>https?:\/\/[!#-'*-;=?-Z_a-z~]{0,2000}[\w/=#])/,
+    new RegExp(
+      String.raw`(?<bare>https?://(?:${IN_LINK}|\((?:${IN_LINK}){0,100}\)){1,2000}(?<=[\p{L}\p{N}\p{M}_/=#)]))`,
+      "u",
+    ),
     /\*\*(?<strong>\S.{0,500}?)\*\*(?!\*)/,
+    /(?<!\w)__(?<lined>\S.{0,500}?)__(?!\w)/,
     /~~(?<struck>\S.{0,500}?)~~/,
     /(?<![\w*])\*(?<starred>[^\s*][^*\n]{0,500})(?<!\s)\*/,
     /(?<!\w)_(?<stressed>[^\s_][^_\n]{0,500})_(?!\w)/,
   ]
     .map((pattern) => pattern.source)
     .join("|"),
-  "g",
+  "gu",
 );
 
 /** @param {string} text */
@@ -120,15 +127,15 @@ function inline(text, depth = 0) {
   const found = [];
   let at = 0;
   for (const match of text.matchAll(INLINE)) {
-    const { escaped, code, label, target, bare, strong, struck, starred, stressed } = match.groups ?? {};
+    const { escaped, code, label, target, bare, strong, lined, struck, starred, stressed } = match.groups ?? {};
     found.push(text.slice(at, match.index));
     at = match.index + match[0].length;
     if (escaped) found.push(escaped);
     else if (code) found.push(h("code", "", code));
     else if (bare || target) found.push(link(bare ?? target, label || (bare ?? target)) ?? match[0]);
     else {
-      const tag = strong ? "strong" : struck ? "s" : "em";
-      found.push(h(tag, "", inline(strong ?? struck ?? starred ?? stressed, depth + 1)));
+      const tag = strong || lined ? "strong" : struck ? "s" : "em";
+      found.push(h(tag, "", inline(strong ?? lined ?? struck ?? starred ?? stressed, depth + 1)));
     }
   }
   return [...found, text.slice(at)];

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
+import { repeatable } from "./once.js";
 import { iconButton } from "./parts.js";
 
 /** @template Cursor @param {() => void} turned */
@@ -20,7 +21,7 @@ export function pager(turned) {
   const back = iconButton("left", t("pager.previous"), () => trail.length && turn(() => trail.pop()));
   const on = iconButton("right", t("pager.next"), () => next && turn(() => next && trail.push(next)));
   const label = h("small", { role: "status" });
-  const element = h("div", { class: "pager", hidden: true }, back, label, on);
+  const element = h("div", { class: "pager", hidden: true }, repeatable(back), label, repeatable(on));
   return {
     element,
     get cursor() {

@@ -7,6 +7,7 @@ import { refresher, succession } from "../../core/pace.js";
 import { parentOf } from "../../core/places.js";
 import { isWithin } from "../../core/session.js";
 import { listing } from "../../ui/listing.js";
+import { repeatable } from "../../ui/once.js";
 import { badge, button, iconButton } from "../../ui/parts.js";
 import { failure, loading } from "../../ui/states.js";
 import { addDays, dayName, dayOf, hours, span } from "./clock.js";
@@ -126,9 +127,9 @@ function diary(room, calendar, signal) {
   const days = h(
     "div",
     "row days",
-    iconButton("left", t("calendar.previous"), () => turnTo(addDays(day, -1))),
+    repeatable(iconButton("left", t("calendar.previous"), () => turnTo(addDays(day, -1)))),
     date,
-    iconButton("right", t("calendar.next"), () => turnTo(addDays(day, 1))),
+    repeatable(iconButton("right", t("calendar.next"), () => turnTo(addDays(day, 1)))),
     button(t("calendar.today"), () => turnTo(today()), "quiet"),
   );
   return [

@@ -6,6 +6,7 @@ import { locale } from "../../../core/i18n.js";
 import { locate } from "../../../core/locate.js";
 import { refresher } from "../../../core/pace.js";
 import { networkPath } from "../../../core/session.js";
+import { unturned } from "../../../core/unseen.js";
 import { icon } from "../../../ui/icons.js";
 import { badge, button } from "../../../ui/parts.js";
 import { attempt, loading, notice } from "../../../ui/states.js";
@@ -39,7 +40,7 @@ export function branchPicker(picked, back, signal) {
   /** @param {Api.Branch} branch */
   function row({ path, name, distance_m, open }) {
     const cells = [
-      h("span", "cut grow", name),
+      h("span", "cut grow", unturned(name)),
       open !== null && badge(t(open ? "room.open" : "room.closed"), open ? "done" : ""),
       distance_m !== null && h("small", "", distance(distance_m)),
       icon("right"),

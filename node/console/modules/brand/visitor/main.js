@@ -8,6 +8,7 @@ import { locale } from "../../../core/i18n.js";
 import { follow, whileVisible } from "../../../core/live.js";
 import { pause, succession } from "../../../core/pace.js";
 import { networkPath, session } from "../../../core/session.js";
+import { ignoreRepeatedPresses } from "../../../ui/once.js";
 import { findBranches } from "./branches.js";
 import { wearColours } from "./colours.js";
 import { EXTRAS } from "./extras.js";
@@ -116,4 +117,5 @@ async function start(ended) {
 session.network = document.documentElement.dataset.network ?? "";
 document.documentElement.lang = locale();
 greetParent();
+ignoreRepeatedPresses();
 start();

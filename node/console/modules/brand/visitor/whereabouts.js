@@ -4,6 +4,7 @@ import { encodePath, get } from "../../../core/api.js";
 import { on } from "../../../core/bus.js";
 import { refresher } from "../../../core/pace.js";
 import { networkPath } from "../../../core/session.js";
+import { unturned } from "../../../core/unseen.js";
 
 /** @param {import("../../../chat/transcript.js").Transcript} chat @param {() => void} changed @param {AbortSignal} signal */
 export function whereabouts(chat, changed, signal) {
@@ -15,7 +16,7 @@ export function whereabouts(chat, changed, signal) {
     if (!names.has(path)) {
       /** @type {Api.NamedRoute} */
       const { community, room } = await get(networkPath("route"), { room: path }, signal);
-      names.set(path, room.id === "lobby" ? community.name : `${community.name} › ${room.name}`);
+      names.set(path, unturned(room.id === "lobby" ? community.name : `${community.name} › ${room.name}`));
     }
     return names.get(path) ?? "";
   }
