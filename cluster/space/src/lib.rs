@@ -62,3 +62,6 @@ pub use schema::Schema;
 pub use template::{TemplatePart, template_parts};
 pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource, Webhook, event_types, is_of_type};
 pub use workflow::{Act, Datum, Fields, ForEach, Scope, ToolUse, Workflow, WorkflowStep, sleep_until};
+
+/// The network file's JSON Schema. It is for editors, and [`load`] does not use it.
+pub const FILE_SCHEMA: &str = include_str!("../network.schema.json");

@@ -32,14 +32,24 @@ struct Beside<'a> {
     progress: ProgressBar,
 }
 
+impl Beside<'_> {
+    /// The same network file must work on every system, whichever it was written on.
+    fn find(&self, path: &str) -> PathBuf {
+        self.folder.join(path.replace('\\', "/"))
+    }
+}
+
 impl Files for Beside<'_> {
+    fn read_if_there(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+        self.find(path).exists().then(|| self.read(path)).transpose()
+    }
+
     fn read(&self, path: &str) -> Result<Vec<u8>, String> {
-        read(&self.folder.join(path)).map_err(|error| format!("{error:#}"))
+        read(&self.find(path)).map_err(|error| format!("{error:#}"))
     }
 
     fn documents(&self, path: &str) -> Result<Documents, String> {
-        // The same network file must work on every system, whichever it was written on.
-        let (path, mut found) = (self.folder.join(path.replace('\\', "/")), Documents::default());
+        let (path, mut found) = (self.find(path), Documents::default());
         let files = if path.is_dir() {
             let folder = Folder::list(&path)?;
             found.warnings.extend(folder.warning().map(|warning| format!("{}: {warning}", path.display())));

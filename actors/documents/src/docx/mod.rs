@@ -4,7 +4,7 @@
 //! footers are left out.
 
 mod styles;
-mod xml;
+mod settings;
 
 use std::collections::HashMap;
 use std::mem::take;
@@ -12,7 +12,9 @@ use std::mem::take;
 use wardroom_space::DOCUMENT_MAX_BYTES;
 
 use self::styles::Styles;
-use self::xml::{Element, Package};
+use wardroom_formats::{Archive, Element, damaged};
+
+use self::settings::Settings;
 use crate::markdown::Markdown;
 
 /// What holds no text, or text that is not the document's: deletions, fields' codes, a second copy for older programs.
@@ -20,21 +22,21 @@ const LEFT_OUT: [&str; 8] = ["del", "moveFrom", "instrText", "Fallback", "pPr", 
 const SPAN_MAX: usize = 64;
 
 pub(crate) fn read(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, String> {
-    let mut package = Package::open(bytes)?;
-    let links = package.part("_rels/.rels")?;
+    let mut package = Archive::open(bytes)?;
+    let links = package.element("_rels/.rels")?;
     let main = links.children.iter().find(|it| it.attribute("Type").is_some_and(|it| it.ends_with("/officeDocument")));
     let main = main.and_then(|it| it.attribute("Target")).unwrap_or("word/document.xml").trim_start_matches('/');
-    let document = package.part(main)?;
+    let document = package.element(main)?;
     match &*document.name {
         "document" => {}
         "workbook" => return Err("it is an Excel workbook; save each sheet as CSV".into()),
         "presentation" => return Err("it is a PowerPoint file; save it as PDF".into()),
         _ if package.has("mimetype") => return Err("it is OpenDocument or EPUB; save it as .docx, PDF or CSV".into()),
-        _ if package.has("[Content_Types].xml") => return Err(xml::damaged("its main part is missing")),
+        _ if package.has("[Content_Types].xml") => return Err(damaged("its main part is missing")),
         _ => return Err("it is a zip archive; unpack it first".into()),
     }
     let [styles, numbering, footnotes, endnotes] =
-        ["styles", "numbering", "footnotes", "endnotes"].map(|name| package.part(&format!("word/{name}.xml")));
+        ["styles", "numbering", "footnotes", "endnotes"].map(|name| package.element(&format!("word/{name}.xml")));
     let (styles, numbering, notes) = (styles?, numbering?, [footnotes?, endnotes?]);
     let notes = notes.iter().flat_map(|part| &part.children);
     let mut writer = Writer {

@@ -4,7 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::xml::Element;
+use wardroom_formats::Element;
+
+use super::settings::Settings;
 
 /// Word keeps a built-in style's name in English whatever its id, but other programs translate it.
 const HEADINGS: [&str; 12] = [

@@ -107,5 +107,5 @@ fn what_is_no_readable_document_is_refused() {
     refused("a.docx", archive(&[("notes.txt", "x")]), "zip archive");
     let links = "<Relationships><Relationship Type='x/officeDocument' Target='/xl/book.xml'/></Relationships>";
     refused("a.csv", archive(&[("_rels/.rels", links), ("xl/book.xml", "<workbook/>")]), "Excel workbook");
-    refused("a.docx", archive(&[("word/document.xml", &" ".repeat(129 << 20))]), "unpacks to over 128 MiB");
+    refused("a.docx", archive(&[("word/document.xml", &" ".repeat(257 << 20))]), "unpacks to over 256 MiB");
 }

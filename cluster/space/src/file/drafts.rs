@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::fields::{Field, Keys, LABEL_MAX_BYTES};
-use super::maps::{Map, read_area};
+use super::maps::{Map, WKT_COLUMNS, read_area};
 use super::problems::quote;
 use super::sites::{LAT_COLUMNS, LON_COLUMNS, Sites};
 use super::template::Scope;
@@ -93,20 +93,22 @@ fn expand<'a>(each: &Field<'a>, mut beside: Keys<'a>, drafts: &mut Vec<Draft<'a>
         area.refuse::<()>("cannot stand beside `each`, which gives every feature its own");
     }
     let mut keys = each.keys()?;
-    let file = keys.require("file", "it is the GeoJSON or CSV file to read");
+    let file = keys.require("file", "it is the map or the table to read");
     let (id_by, name_by, filter) = (keys.take("id"), keys.take("name"), keys.take("where"));
     let place = ["lon", "lat", "radius_m"].map(|key| keys.take(key));
+    let how = ["layer", "crs"].map(|key| keys.take(key));
     keys.finish();
 
     let named = [&id_by, &name_by].into_iter().chain(&place).filter_map(|field| field.as_ref()?.node.text());
     let named: Vec<_> = named.collect();
     let columns = named.iter().map(|name| &**name).chain(LON_COLUMNS).chain(LAT_COLUMNS).chain(["id", "name"]);
-    let map = Map::open(&file?, &columns.collect::<Vec<_>>())?;
+    let map = Map::open(&file?, how, &columns.chain(WKT_COLUMNS).collect::<Vec<_>>())?;
     let mut sites = match (&map.table, place.iter().flatten().next()) {
-        (Some(_), _) => Sites::new(each, place, &map)?,
-        (None, Some(field)) => return field.refuse("applies only to a table, in a file whose name ends in .csv"),
-        (None, None) => None,
+        (_, None) if map.has_borders() => None,
+        (None, Some(field)) => return field.refuse("applies only to a table, in a .csv or .xlsx file"),
+        _ => Sites::new(each, place, &map)?,
     };
+    let has_borders = sites.is_none() && map.has_borders();
     let chosen = map.select(filter.as_ref(), each)?;
     let property = |field: Option<Field>| match field {
         Some(field) => field.word().filter(|name| map.check_property(name, &field)).map(|name| Some(Rc::from(name))),
@@ -119,7 +121,7 @@ fn expand<'a>(each: &Field<'a>, mut beside: Keys<'a>, drafts: &mut Vec<Draft<'a>
                 *by = Some(map.check_property(key, each).then(|| key.into())?);
             }
         }
-        if id_by.is_none() && !beside.has("id") {
+        if id_by.is_none() && !beside.has("id") && !has_borders {
             let risk = "so a row whose name changes becomes a new place; name a column of codes as the `id` of `each`";
             reader.warn(each.line, format!("the ids of {} are made from names, {risk}", map.name));
         }
@@ -134,8 +136,8 @@ fn expand<'a>(each: &Field<'a>, mut beside: Keys<'a>, drafts: &mut Vec<Draft<'a>
         let scope = Rc::new(Scope { map: map.clone(), feature, named_by, outer: each.scope.clone() });
         let area = match (&map.table, &mut sites) {
             (Some(table), Some(sites)) => sites.area(table, &scope).map(Some),
-            (Some(_), None) => Some(None),
-            (None, _) => map.area(feature, scope.named_by.as_deref(), each).map(Some),
+            _ if has_borders => map.area(feature, scope.named_by.as_deref(), each).map(Some),
+            _ => Some(None),
         };
         let Some(area) = area else { continue };
         with_area = true;
@@ -146,7 +148,7 @@ fn expand<'a>(each: &Field<'a>, mut beside: Keys<'a>, drafts: &mut Vec<Draft<'a>
         }
     }
     sites.iter().for_each(Sites::review);
-    if !with_area && map.table.is_none() {
+    if !with_area && has_borders {
         map.refuse_as_empty(&chosen, each);
     } else if drafts.len() == before && !reader.has_errors() {
         each.refuse::<()>(format_args!("finds no feature of {} with an id or a name", map.name));
@@ -221,7 +223,7 @@ fn merge_same(mut same: Vec<Draft<'_>>) -> Option<Draft<'_>> {
         refuse_repeat(first, second);
     }
     let Some(mut draft) = made.first().cloned() else { return written.into_iter().next() };
-    if made.len() > 1 && draft.made.as_ref().is_some_and(|(_, scope)| scope.map.table.is_some()) {
+    if made.len() > 1 && draft.made.as_ref().is_some_and(|(_, scope)| !scope.map.has_borders()) {
         let rows: Vec<String> = made.iter().take(REPEATS_NAMED_MAX).map(Draft::label).collect();
         let message = format!("the id {} is on {} rows: {}", quote(&draft.id), made.len(), rows.join(", "));
         draft.keys.reader.error(draft.keys.line, message + "; give each its own");

@@ -4,9 +4,9 @@
 
 use geo::Coord;
 
+use super::feature::{Feature, Geometry, Systems};
 use super::problems::{Problem, quote, suggest};
 use super::tree::{Node, Value};
-use crate::Area;
 use crate::area::{Note, Notes, Ring, Shape, read_polygon};
 
 const TYPES: [&str; 9] = [
@@ -21,21 +21,6 @@ const TYPES: [&str; 9] = [
     "MultiLineString",
 ];
 
-/// EPSG codes of systems in degrees that agree with WGS 84 to a few metres: WGS 84 itself, and the
-/// present datums of the Americas, Europe, Oceania, East Asia and South Africa.
-const DEGREE_CODES: [u32; 20] = [
-    4326, 4979, 4269, 4152, 4617, 6318, 4674, 4258, 4937, 4171, 4619, 4283, 7844, 4167, 4612, 6668, 4490, 4737, 3824,
-    4148,
-];
-
-pub(super) struct Feature {
-    pub(super) id: Option<Node>,
-    pub(super) properties: Option<Node>,
-    geometry: Option<Node>,
-    /// The nearest `crs` member around the geometry.
-    crs: Option<Node>,
-}
-
 /// Adds a document's features to `found`. A bare geometry is one feature with no properties.
 pub(super) fn features(node: &Node, crs: Option<&Node>, found: &mut Vec<Feature>) -> Result<(), Problem> {
     if let Some(items) = node.list() {
@@ -43,39 +28,20 @@ pub(super) fn features(node: &Node, crs: Option<&Node>, found: &mut Vec<Feature>
     }
     let crs = node.get("crs").or(crs);
     let member = |key| node.get(key).cloned();
+    let geometry = |node: Option<Node>| node.map(|node| Geometry::GeoJson(node, crs.cloned()));
     match type_of(node)? {
         "FeatureCollection" => list(node, "features")?.iter().try_for_each(|item| features(item, crs, found))?,
-        "Feature" => found.push(Feature {
-            id: member("id"),
-            properties: member("properties"),
-            geometry: member("geometry"),
-            crs: crs.cloned(),
-        }),
-        _ => found.push(Feature { id: None, properties: None, geometry: Some(node.clone()), crs: crs.cloned() }),
+        "Feature" => {
+            found.push(Feature { id: member("id"), properties: member("properties"), geometry: geometry(member("geometry")) });
+        }
+        _ => found.push(Feature { id: None, properties: None, geometry: geometry(Some(node.clone())) }),
     }
     Ok(())
 }
 
-impl Feature {
-    /// The feature's polygons, if it has any.
-    pub(super) fn area(&self, notes: &mut Notes) -> Result<Option<Area>, Problem> {
-        let mut shapes = Vec::new();
-        if let Some(geometry) = &self.geometry {
-            add_shapes(geometry, self.crs.as_ref(), notes, &mut shapes)?;
-        }
-        Ok(Area::polygons(shapes))
-    }
-
-    /// Why [`Feature::area`] found none.
-    pub(super) fn lack(&self) -> String {
-        match self.geometry.as_ref().map(type_of) {
-            None => "it has no geometry".into(),
-            Some(Ok(kind @ ("Point" | "MultiPoint" | "LineString" | "MultiLineString"))) => {
-                format!("a {kind} has no area")
-            }
-            Some(_) => "it has no polygon that encloses anything".into(),
-        }
-    }
+/// A geometry's type, if it is one that has no area.
+pub(super) fn flat_type(geometry: &Node) -> Option<&'static str> {
+    type_of(geometry).ok().filter(|kind| kind.ends_with("Point") || kind.ends_with("LineString"))
 }
 
 fn type_of(node: &Node) -> Result<&'static str, Problem> {
@@ -96,7 +62,7 @@ fn type_of(node: &Node) -> Result<&'static str, Problem> {
     };
     match TYPES.iter().find(|known| known.eq_ignore_ascii_case(&stated)) {
         Some(known) => Ok(known),
-        None if stated == "Topology" => refuse("this is TopoJSON; convert it to GeoJSON".into()),
+        None if stated == "Topology" => refuse("this is TopoJSON; save it in a file of its own, and name that as `file`".into()),
         None => refuse(format!("{} is not a GeoJSON type; {}", quote(&stated), suggest(&stated, TYPES))),
     }
 }
@@ -105,7 +71,7 @@ fn list<'a>(node: &'a Node, member: &str) -> Result<&'a [Node], Problem> {
     node.get(member).and_then(Node::list).ok_or_else(|| Problem::new(node.line, format!("`{member}` must be a list")))
 }
 
-fn add_shapes(geometry: &Node, crs: Option<&Node>, notes: &mut Notes, shapes: &mut Vec<Shape>) -> Result<(), Problem> {
+pub(super) fn add_shapes(geometry: &Node, crs: Option<&Node>, systems: &Systems, notes: &mut Notes, shapes: &mut Vec<Shape>) -> Result<(), Problem> {
     let crs = geometry.get("crs").or(crs);
     let kind = type_of(geometry)?;
     let polygons = match kind {
@@ -115,18 +81,18 @@ fn add_shapes(geometry: &Node, crs: Option<&Node>, notes: &mut Notes, shapes: &m
         }
         "GeometryCollection" => {
             let mut members = list(geometry, "geometries")?.iter().filter(|member| !member.is_null());
-            return members.try_for_each(|member| add_shapes(member, crs, notes, shapes));
+            return members.try_for_each(|member| add_shapes(member, crs, systems, notes, shapes));
         }
         "Feature" | "FeatureCollection" => {
             return Err(Problem::new(geometry.line, format!("expected a geometry, but found a {kind}")));
         }
         _ => return Ok(()),
     };
-    crs.map_or(Ok(()), check_crs)?;
+    let stated = crs.map(crs_name);
     for polygon in polygons {
         let ring = |ring| nested(ring, kind)?.iter().map(|node| position(node, kind)).collect::<Result<Ring, _>>();
         let rings = polygon.iter().map(ring).collect::<Result<_, _>>()?;
-        let mut read = read_polygon(rings, notes);
+        let mut read = systems.to_degrees(stated.as_deref(), rings).and_then(|rings| read_polygon(rings, notes));
         if polygon.iter().filter_map(Node::list).any(has_decimal_commas) {
             notes.add(Note::DecimalCommas);
             // The halves of numbers are often out of range or all in a line, and then the usual causes would mislead.
@@ -170,23 +136,8 @@ fn position(node: &Node, kind: &str) -> Result<Coord, Problem> {
     }
 }
 
-fn check_crs(crs: &Node) -> Result<(), Problem> {
+/// The name or code in a `crs` member, in any of the forms that it has had.
+pub(super) fn crs_name(crs: &Node) -> String {
     let stated = crs.get("properties").and_then(|it| ["name", "code", "href"].iter().find_map(|key| it.get(key)));
-    let name = stated.unwrap_or(crs).text().unwrap_or_default();
-    let plain = name.to_uppercase().replace([' ', '_', ':'], "");
-    let code = name.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u32>().ok());
-    if ["CRS84", "CRS84H", "CRS83", "WGS84"].iter().any(|known| plain.ends_with(known))
-        || code.is_some_and(|code| DEGREE_CODES.contains(&code))
-    {
-        return Ok(());
-    }
-    let system = match code {
-        Some(code) if plain.contains("EPSG") || name == code.to_string() => format!("EPSG:{code}"),
-        _ if name.is_empty() => "an unnamed system".into(),
-        _ => quote(&name),
-    };
-    let message = format!(
-        "its `crs` is {system}, not WGS 84 degrees; reproject it, as with `ogr2ogr -t_srs EPSG:4326 out.geojson in.geojson`"
-    );
-    Err(Problem::new(crs.line, message))
+    stated.unwrap_or(crs).text().unwrap_or_default().into()
 }

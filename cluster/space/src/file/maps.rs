@@ -2,16 +2,19 @@
 //!
 //! A file is parsed once however often it is named, and a feature's geometry is read only if it is
 //! chosen, so a broken feature that `where` leaves out does no harm. A table is a map too,
-//! whose features are its rows and have no geometry.
+//! whose features are its rows, and have geometry only if a column holds WKT.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use wardroom_formats::Crs;
+
+use super::feature::{Feature, Systems};
 use super::fields::{Field, Keys};
-use super::formats::{is_table, parse};
-use super::geojson::{self, Feature};
+use super::formats::{self, Contents};
+use super::geojson;
 use super::problems::{Problem, quote, suggest};
 use super::table::Table;
 use super::tree::{self, Node, Value};
@@ -22,22 +25,31 @@ use crate::{Area, Point};
 /// The members of a GeoJSON object. In a network file any other is more likely a key indented too far.
 const GEOJSON_KEYS: [&str; 10] =
     ["type", "coordinates", "geometries", "geometry", "features", "properties", "id", "name", "bbox", "crs"];
+/// The usual names of a column of borders. They help to find the header, and any other name does as well.
+pub(super) const WKT_COLUMNS: [&str; 4] = ["wkt", "geometry", "geom", "the_geom"];
 /// How many of a `where`'s values a message repeats.
 const SHOWN_MAX: usize = 8;
+
+/// Which map is meant.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Source {
+    pub(super) path: String,
+    pub(super) layer: Option<String>,
+    crs: Option<String>,
+}
 
 pub(super) struct Map {
     /// The file's path as the user wrote it, or nothing for GeoJSON within the network file.
     pub(super) name: String,
     features: Vec<Feature>,
+    systems: Systems,
     areas: Vec<OnceCell<Option<Area>>>,
     property_names: BTreeSet<Rc<str>>,
     pub(super) table: Option<Table>,
 }
 
 impl Map {
-    fn new(name: String, documents: &[Node]) -> Result<Map, Problem> {
-        let mut features = Vec::new();
-        documents.iter().try_for_each(|document| geojson::features(document, None, &mut features))?;
+    fn new(name: String, features: Vec<Feature>, crs: Option<Crs>) -> Map {
         let properties = features.iter().filter_map(|feature| feature.properties.as_ref()?.entries()).flatten();
         let mut property_names = BTreeSet::new();
         property_names.extend(properties.map(|entry| match nfc(&entry.key) {
@@ -45,36 +57,63 @@ impl Map {
             Cow::Owned(name) => name.into(),
         }));
         property_names.extend(features.iter().any(|feature| feature.id.is_some()).then(|| "id".into()));
-        Ok(Map { name, areas: vec![OnceCell::new(); features.len()], features, property_names, table: None })
+        let areas = vec![OnceCell::new(); features.len()];
+        Map { name, features, systems: Systems::new(crs), areas, property_names, table: None }
     }
 
-    fn of_table(name: String, table: Table) -> Map {
-        let property_names = table.sheet.header.iter().filter(|name| !name.is_empty()).map(|name| Rc::from(&**name));
-        let property_names = property_names.collect();
-        Map { name, features: Vec::new(), areas: Vec::new(), property_names, table: Some(table) }
+    fn of_geojson(name: String, documents: &[Node], crs: Option<Crs>) -> Result<Map, Problem> {
+        let mut features = Vec::new();
+        documents.iter().try_for_each(|document| geojson::features(document, None, &mut features))?;
+        Ok(Map::new(name, features, crs))
+    }
+
+    /// A given `crs` overrides what the file says.
+    fn of_contents(name: String, contents: Contents, crs: Option<Crs>, file: &Field) -> Result<Map, String> {
+        match contents {
+            Contents::GeoJson(documents) => Map::of_geojson(name, &documents, crs).map_err(|it| it.to_string()),
+            Contents::Layer(layer) => {
+                layer.warnings.iter().for_each(|warning| file.reader.warn(file.line, format!("{name}: {warning}")));
+                let crs = crs.map(Ok).or(layer.crs).transpose()?;
+                Ok(Map::new(name, layer.features.into_iter().map(Feature::from).collect(), crs))
+            }
+            Contents::Table(sheet) => {
+                let table = Table::new(sheet, &name, file);
+                let names = table.sheet.header.iter().filter(|name| !name.is_empty()).map(|name| Rc::from(&**name));
+                let (property_names, borders) = (names.collect(), table.borders()?);
+                if borders.is_empty() && crs.is_some() {
+                    return Err("`crs` applies only to polygons, and a table's sites must be in degrees".into());
+                }
+                Ok(Map { property_names, table: Some(table), ..Map::new(name, borders, crs) })
+            }
+        }
+    }
+
+    /// Whether its features have borders of their own, which a plain table's rows do not.
+    pub(super) fn has_borders(&self) -> bool {
+        self.table.is_none() || !self.features.is_empty()
     }
 
     fn len(&self) -> usize {
         self.table.as_ref().map_or(self.features.len(), Table::len)
     }
 
-    /// Reads the file that a `file` key names. If it is a table, its header has some of the `columns`.
-    pub(super) fn open(file: &Field, columns: &[&str]) -> Option<Rc<Map>> {
-        let (reader, path) = (file.reader, file.word()?);
-        if let Some(known) = reader.maps.borrow().get(&path) {
+    /// Reads the file that the keys `file`, `layer` and `crs` name. If it is a table, its header has some of the `columns`.
+    pub(super) fn open(file: &Field, [layer, crs]: [Option<Field>; 2], columns: &[&str]) -> Option<Rc<Map>> {
+        let word = |field: &Option<Field>| field.as_ref().map_or(Some(None), |field| field.word().map(Some));
+        let (reader, source) = (file.reader, Source { path: file.word()?, layer: word(&layer)?, crs: word(&crs)? });
+        if let Some(known) = reader.maps.borrow().get(&source) {
             return known.clone();
         }
-        let name: String = path.replace(char::is_control, " ");
-        let map = reader.files.read(&path).map_err(|cause| format!("cannot read {name}: {cause}")).and_then(|bytes| {
-            if is_table(&path, &bytes) {
-                let table = Table::read(&bytes, columns, &name, file).map_err(|cause| format!("{name}: {cause}"))?;
-                return Ok(Map::of_table(name.clone(), table));
-            }
-            let map = parse(&path, &bytes).and_then(|documents| Map::new(name.clone(), &documents));
-            map.map_err(|problem| format!("{name}: {problem}"))
+        let name: String = source.path.replace(char::is_control, " ");
+        let bytes = reader.files.read(&source.path).map_err(|cause| format!("cannot read {name}: {cause}"));
+        let map = bytes.and_then(|bytes| {
+            let crs = source.crs.as_deref().map(Crs::named).transpose();
+            let contents = formats::read(&source, &bytes, columns, reader.files);
+            let map = contents.and_then(|contents| Map::of_contents(name.clone(), contents, crs?, file));
+            map.map_err(|cause| format!("{name}: {cause}"))
         });
         let map = map.map_err(|message| reader.error(file.line, message)).ok().map(Rc::new);
-        reader.maps.borrow_mut().insert(path, map.clone());
+        reader.maps.borrow_mut().insert(source, map.clone());
         map
     }
 
@@ -177,7 +216,7 @@ impl Map {
         let read = || {
             let (reader, label) = (user.reader, || self.label(feature, named_by));
             let mut notes = Notes::default();
-            match self.features[feature].area(&mut notes) {
+            match self.features[feature].area(&self.systems, &mut notes) {
                 Ok(Some(area)) => {
                     notes.iter().for_each(|note| reader.warn(user.line, format!("{}: {note}", label())));
                     return Some(area);
@@ -186,6 +225,7 @@ impl Map {
                 Err(problem) if self.name.is_empty() => {
                     reader.error(problem.line, format!("{}: {}", label(), problem.message));
                 }
+                Err(Problem { line: None, message }) => reader.error(user.line, format!("{}: {message}", label())),
                 Err(problem) => reader.error(user.line, format!("{}, at its {problem}", label())),
             }
             None
@@ -203,8 +243,8 @@ impl Map {
     }
 
     fn unite(&self, filter: Option<&Field>, user: &Field) -> Option<Area> {
-        if self.table.is_some() {
-            return user.refuse(format_args!("needs polygons, and {} is a table; name it in an `each`", self.name));
+        if !self.has_borders() {
+            return user.refuse(format_args!("needs polygons, and {} is a table with no WKT; name it in an `each`", self.name));
         }
         let chosen = self.select(filter, user)?;
         let areas: Vec<Area> = chosen.iter().filter_map(|&feature| self.area(feature, None, user)).collect();
@@ -242,15 +282,18 @@ pub(super) fn read_area(field: &Field) -> Option<Area> {
         // Aliases of one area, and the same keys beside an `each`, share their entries.
         let known = field.reader.inline_areas.borrow().get(&entries.as_ptr()).cloned();
         let area = known.unwrap_or_else(|| {
-            let map = Map::new(String::new(), std::slice::from_ref(field.node));
+            let map = Map::of_geojson(String::new(), std::slice::from_ref(field.node), None);
             map.map_err(|problem| field.reader.error(problem.line, problem.message)).ok()?.unite(None, field)
         });
         field.reader.inline_areas.borrow_mut().insert(entries.as_ptr(), area.clone());
         area
     } else {
-        match (keys.take("circle"), keys.take("file"), keys.take("where"), keys.take("type")) {
-            (Some(circle), None, None, _) => read_circle(&circle),
-            (None, Some(file), filter, _) => Map::open(&file, &[]).and_then(|map| map.unite(filter.as_ref(), field)),
+        let [circle, file, filter, layer, crs, _] = ["circle", "file", "where", "layer", "crs", "type"].map(|it| keys.take(it));
+        match (circle, file, filter, [layer, crs]) {
+            (Some(circle), None, None, [None, None]) => read_circle(&circle),
+            (None, Some(file), filter, how) => {
+                Map::open(&file, how, &WKT_COLUMNS).and_then(|map| map.unite(filter.as_ref(), field))
+            }
             _ => field.refuse(FORMS),
         }
     };

@@ -8,6 +8,7 @@ mod addresses;
 pub mod cases;
 mod crew;
 mod drafts;
+mod feature;
 mod fields;
 mod formats;
 mod geojson;
@@ -30,6 +31,7 @@ pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod topojson;
 mod tree;
 mod values;
 mod workflows;
@@ -64,6 +66,11 @@ const TEXT_MAX_BYTES: usize = 64 << 20;
 pub trait Files {
     /// The bytes at `path`, which is as the network file spells it, or why they cannot be had.
     fn read(&self, path: &str) -> Result<Vec<u8>, String>;
+
+    /// The same, of a file that need not exist.
+    fn read_if_there(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+        Ok(self.read(path).ok())
+    }
 
     /// The text of the file at `path`, or of each document in that folder.
     fn documents(&self, path: &str) -> Result<Documents, String>;
@@ -167,7 +174,7 @@ pub(crate) struct Reader<'a> {
     problems: RefCell<Problems>,
     errors_seen: Cell<usize>,
     model_names: RefCell<Vec<String>>,
-    maps: RefCell<HashMap<String, Option<Rc<maps::Map>>>>,
+    maps: RefCell<HashMap<maps::Source, Option<Rc<maps::Map>>>>,
     inline_areas: RefCell<HashMap<*const tree::Entry, Option<Area>>>,
     /// What is wrong with each schema, by its JSON.
     schemas: RefCell<HashMap<String, Option<String>>>,

@@ -1,13 +1,16 @@
-//! A CSV file that an `each` names: its columns by name, and its rows by line.
+//! A table that a network file names: its columns by name, and its rows by line.
 //!
 //! A row whose cells may have slipped is an error even if `where` would leave it out, since that too may be the slip.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use wardroom_formats::is_wkt_area;
+
+use super::feature::{Feature, Geometry};
 use super::fields::Field;
 use super::problems::{quote, suggest};
-use super::tree::{FILE_MAX_BYTES, Node, Value};
+use super::tree::{Node, Value};
 use crate::ids;
 use crate::sheet::{Sheet, trim};
 
@@ -21,12 +24,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Reads a file, whose header has some of the `expected` names. `name` is for messages.
-    pub(super) fn read(bytes: &[u8], expected: &[&str], name: &str, file: &Field) -> Result<Table, String> {
-        if bytes.len() > FILE_MAX_BYTES {
-            return Err(format!("the file is over {} MiB", FILE_MAX_BYTES >> 20));
-        }
-        let mut sheet = Sheet::read(bytes, expected)?;
+    /// Reports the sheet's faults. `name` is for messages.
+    pub(super) fn new(mut sheet: Sheet, name: &str, file: &Field) -> Table {
         let warn = |message: &str| file.reader.warn(file.line, format!("{name}: {message}"));
         sheet.warnings.iter().for_each(|warning| warn(warning));
         if let [first, rest @ ..] = &sheet.short_lines[..] {
@@ -50,7 +49,21 @@ impl Table {
             text => Node::new(0, Value::Text(text.replace("\r\n", "\n").replace('\r', "\n").into())),
         };
         let cells = sheet.rows.iter_mut().map(|row| std::mem::take(&mut row.cells).into_iter().map(node).collect());
-        Ok(Table { cells: cells.collect(), sheet, found: RefCell::default() })
+        Table { cells: cells.collect(), sheet, found: RefCell::default() }
+    }
+
+    /// A feature for each row, if a column holds borders as well-known text.
+    pub(super) fn borders(&self) -> Result<Vec<Feature>, String> {
+        let is_border = |cell: Option<&Node>| cell.and_then(Node::text).is_some_and(|text| is_wkt_area(&text));
+        let header = &self.sheet.header;
+        let mut columns = (0..header.len()).filter(|&at| self.cells.iter().any(|row| is_border(row.get(at))));
+        let Some(column) = columns.next() else { return Ok(Vec::new()) };
+        if let Some(other) = columns.next() {
+            let [one, other] = [column, other].map(|at| quote(&header[at]));
+            return Err(format!("the columns {one} and {other} both hold polygons; delete one"));
+        }
+        let geometry = |row: &Vec<Node>| row.get(column).filter(|it| !it.is_null()).cloned().map(Geometry::Wkt);
+        Ok(self.cells.iter().map(|row| Feature { id: None, properties: None, geometry: geometry(row) }).collect())
     }
 
     pub(super) fn len(&self) -> usize {

@@ -49,6 +49,36 @@ impl Node {
         Node { line, value, is_bare: false, is_cut: false }
     }
 
+    /// Keys and values that come from no line of text.
+    pub(super) fn of_entries(entries: impl IntoIterator<Item = (String, serde_json::Value)>) -> Node {
+        let entry = |(key, value): (String, _)| Entry { key: key.into(), line: 0, node: Node::of_json(value) };
+        Node::new(0, Value::Map(entries.into_iter().map(entry).collect()))
+    }
+
+    fn of_json(value: serde_json::Value) -> Node {
+        let value = match value {
+            serde_json::Value::Null => Value::Null,
+            serde_json::Value::Bool(flag) => Value::Bool(flag),
+            serde_json::Value::Number(number) => Value::Number(number),
+            serde_json::Value::String(text) => Value::Text(text.into()),
+            serde_json::Value::Array(items) => Value::List(items.into_iter().map(Node::of_json).collect()),
+            serde_json::Value::Object(entries) => return Node::of_entries(entries),
+        };
+        Node::new(0, value)
+    }
+
+    /// The same value, where the tree was read from JSON.
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(number) => number.clone().into(),
+            Value::Text(text) => (**text).into(),
+            Value::List(items) => items.iter().map(Node::to_json).collect(),
+            Value::Map(entries) => entries.iter().map(|entry| (&*entry.key, entry.node.to_json())).collect(),
+        }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }

@@ -30,15 +30,21 @@ pub(super) fn find(text: &str, first_line: usize, named: Option<u8>, expected: &
     let reading = |&separator: &u8| {
         let records = Records::new(text, first_line, Some(separator)).map(|(row, _)| row);
         let rows: Vec<_> = records.filter(|row| row.filled() > 0).take(SAMPLE_ROWS).collect();
-        let names = |row: &Row| expected.iter().filter(|name| row.cells.iter().any(|it| is_named(it, name))).count();
-        let (known, Reverse(at)) = rows.iter().enumerate().map(|(at, row)| (names(row), Reverse(at))).max()?;
-        let at = if known > 0 { at } else { below_title(&rows) };
+        let (at, known) = among(&rows, expected)?;
         let (line, width) = (rows[at].line, rows[at].cells.len());
         let alike = rows[at..].iter().filter(|row| row.cells.len() == width).count();
         let merit = (known, Reverse(if known > 0 { line } else { 0 }), width > 1, alike, width);
         Some((merit, (Some(separator).filter(|_| width > 1 || named.is_some()), line)))
     };
     candidates.iter().filter_map(reading).max_by_key(|(merit, _)| *merit).map(|(_, found)| found)
+}
+
+/// Which of the first rows is the header, and how many of the `expected` names it has.
+pub(super) fn among(rows: &[Row], expected: &[&str]) -> Option<(usize, usize)> {
+    let rows = &rows[..rows.len().min(SAMPLE_ROWS)];
+    let names = |row: &Row| expected.iter().filter(|name| row.cells.iter().any(|it| is_named(it, name))).count();
+    let (known, Reverse(at)) = rows.iter().enumerate().map(|(at, row)| (names(row), Reverse(at))).max()?;
+    Some((if known > 0 { at } else { below_title(rows) }, known))
 }
 
 /// Which row is the header, when no name gives it away. It is the first, unless those above another look like a title.

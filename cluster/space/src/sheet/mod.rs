@@ -24,6 +24,9 @@ pub use self::number::degrees;
 use self::split::Records;
 pub use self::text::{Encoding, Text};
 
+/// Every row is made as wide as the header, so the file's size does not bound these.
+const CELLS_MAX: usize = 20_000_000;
+
 /// A table, read whole.
 #[derive(Debug)]
 pub struct Sheet {
@@ -92,12 +95,36 @@ impl Sheet {
     /// Reads a file. The header is the early row with the most of the `expected` names, or else is told by its shape.
     pub fn read(bytes: &[u8], expected: &[&str]) -> Result<Sheet, String> {
         let Text { text, encoding, warning } = Text::decode(bytes)?;
-        let mut warnings = Vec::from_iter(warning);
         let (named, body) = header::named_separator(&text);
         let first_line = 1 + usize::from(named.is_some());
         let (separator, header_line) = header::find(body, first_line, named, expected).ok_or("the file is empty")?;
+        let crlf = text.find(['\r', '\n']).is_some_and(|at| text[at..].starts_with("\r\n"));
+        let dialect = Dialect { encoding, separator, names_separator: named.is_some(), crlf };
+        Sheet::of_records(Records::new(body, first_line, separator), header_line, dialect, Vec::from_iter(warning))
+    }
 
-        let mut records = Records::new(body, first_line, separator).filter(|(row, _)| row.filled() > 0).peekable();
+    /// A workbook's sheet, from its rows and their numbers. Its cells cannot have slipped, and its numbers have points.
+    pub(crate) fn of_cells(rows: Vec<(usize, Vec<String>)>, expected: &[&str]) -> Result<Sheet, String> {
+        let width = rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
+        let rows = rows.into_iter().map(|(line, mut cells)| {
+            cells.resize(width, String::new());
+            Row { line, cells, fault: None }
+        });
+        let rows: Vec<Row> = rows.filter(|row| row.filled() > 0).collect();
+        let header_line = rows[header::among(&rows, expected).ok_or("its sheet is empty")?.0].line;
+        let dialect = Dialect { encoding: Encoding::Utf8, separator: None, names_separator: false, crlf: false };
+        let sheet = Sheet::of_records(rows.into_iter().map(|row| (row, "")), header_line, dialect, Vec::new())?;
+        Ok(Sheet { decimal_mark: Some('.'), ..sheet })
+    }
+
+    /// Each record comes with the text that it was read from.
+    fn of_records<'a>(
+        records: impl Iterator<Item = (Row, &'a str)>,
+        header_line: usize,
+        dialect: Dialect,
+        mut warnings: Vec<String>,
+    ) -> Result<Sheet, String> {
+        let (mut records, separator) = (records.filter(|(row, _)| row.filled() > 0).peekable(), dialect.separator);
         let above = std::iter::from_fn(|| records.next_if(|(row, _)| row.line < header_line));
         let title: Vec<_> = above.map(|(row, _)| row.cells[..row.extent()].join(", ")).collect();
         if !title.is_empty() {
@@ -109,7 +136,7 @@ impl Sheet {
         }
         let header: Vec<_> = head.cells.iter().map(|name| trim(name).to_owned()).collect();
 
-        let mut rows = Vec::new();
+        let (mut rows, mut cells) = (Vec::new(), 0);
         for (row, written) in records {
             if header.len() > 1 && row.cells.iter().map(|cell| trim(cell)).eq(&header) {
                 warnings.push(format!("line {} repeats the header, and is skipped", row.line));
@@ -121,6 +148,10 @@ impl Sheet {
             }
             if separator.is_some_and(|separator| holds_rows(written, separator, header.len())) {
                 warnings.push(format!("line {}: a quoted cell takes in lines that look like rows", row.line));
+            }
+            cells += row.cells.len().max(header.len());
+            if cells > CELLS_MAX {
+                return Err(format!("the file has over {CELLS_MAX} cells; split it"));
             }
             rows.push(row);
         }
@@ -137,8 +168,6 @@ impl Sheet {
             last.fault = Some("it looks like a row of totals; delete it, or if it is data, move it up".into());
         }
         let decimal_mark = number::decimal_mark(rows.iter().flat_map(|row| &row.cells), separator);
-        let crlf = text.find(['\r', '\n']).is_some_and(|at| text[at..].starts_with("\r\n"));
-        let dialect = Dialect { encoding, separator, names_separator: named.is_some(), crlf };
         Ok(Sheet { title, header, rows, dialect, warnings, short_lines, decimal_mark })
     }
 

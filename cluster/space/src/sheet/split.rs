@@ -6,6 +6,9 @@
 
 use super::Row;
 
+/// Four times as many as a spreadsheet has.
+const COLUMNS_MAX: usize = 65_536;
+
 /// Each record of a text, blank ones too, with the text that it was read from.
 pub(super) struct Records<'a> {
     rest: &'a str,
@@ -78,7 +81,10 @@ impl<'a> Iterator for Records<'a> {
                 let (cell, rest) = self.rest.split_at(self.rest.find(['\r', '\n']).unwrap_or(self.rest.len()));
                 (cell.to_owned(), rest)
             });
-            row.cells.push(cell);
+            match row.cells.len() {
+                COLUMNS_MAX => _ = row.fault.get_or_insert_with(|| format!("it has over {COLUMNS_MAX} cells")),
+                _ => row.cells.push(cell),
+            }
             let more = self.separator.and_then(|separator| rest.strip_prefix(separator));
             self.rest = more.unwrap_or_else(|| after_line_end(rest));
             if more.is_none() {

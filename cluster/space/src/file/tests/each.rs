@@ -142,7 +142,7 @@ fn properties_may_be_named_in_any_script_and_be_long() {
 }
 
 #[test]
-fn a_crs_must_be_degrees() {
+fn a_crs_must_fit_its_numbers() {
     let map = |name: &str| {
         json!({"type": "FeatureCollection", "crs": {"type": "name", "properties": {"name": name}}, "features": [feature("a")]}).to_string()
     };
@@ -152,13 +152,4 @@ fn a_crs_must_be_degrees() {
     let errors = refused_with(FROM_MAP, &[("map", &*map("urn:ogc:def:crs:EPSG::27700"))]);
     assert_says(&errors, "EPSG:27700");
     assert_says(&errors, "(`a`)");
-}
-
-#[test]
-fn other_map_formats_are_named() {
-    for (map, format) in
-        [("<kml/>", "KML"), ("{\"type\": \"Topology\"}", "TopoJSON"), ("PK\u{3}\u{4}", "zip"), (" ", "empty")]
-    {
-        assert_says(&refused_with(FROM_MAP, &[("map", map)]), format);
-    }
 }

@@ -1,6 +1,7 @@
 mod blanks;
 mod crew;
 mod each;
+mod formats;
 mod knowledge;
 mod live;
 mod models;

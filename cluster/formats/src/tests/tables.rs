@@ -1,0 +1,30 @@
+use super::{fixture, refused, zipped};
+use crate::{Archive, read_workbook};
+
+#[test]
+fn a_sheets_cells_are_as_they_were_entered() {
+    let rows = read_workbook(&fixture("sites.xlsx").unwrap(), Some("shops")).unwrap();
+    let rows: Vec<_> = rows.iter().map(|(number, cells)| format!("{number} {}", cells.join("|"))).collect();
+    let wanted = [
+        "1 Our shops",
+        "3 ID|Name|Lon|Lat|Reach|Opens|Since",
+        "4 007|Pier\nhead|-74.015|40.705|1250.125|09:30|2024-02-29",
+        "6 A1|东岛|-73,95|40.75|800|08:00|2025-01-02 03:04",
+    ];
+    assert_eq!(rows, wanted);
+}
+
+#[test]
+fn of_several_sheets_one_must_be_named() {
+    let book = fixture("sites.xlsx").unwrap();
+    refused(read_workbook(&book, None), "2 sheets; name one as `layer`: `Shops`, `Planned`");
+    refused(read_workbook(&book[..3000], None), "damaged or cut off");
+}
+
+#[test]
+fn an_archive_cannot_unpack_to_more_than_it_says() {
+    let mut zip = zipped(&[("a.kml", &[b' '; 1000])]);
+    let listed = zip.windows(4).position(|it| it == b"PK\x01\x02").unwrap();
+    zip[listed + 24..listed + 28].copy_from_slice(&(300_u32 << 20).to_le_bytes());
+    refused(Archive::open(&zip).unwrap().read("a.kml"), "unpacks to over 256 MiB");
+}
