@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::header::{AUTHORIZATION, ORIGIN};
@@ -14,13 +14,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wardroom_state::Once;
 
-use super::admission::{JSON_BODIES, Pool, Share};
+use super::admission::{JSON_BODIES, OPEN_BODIES, Pool, Seat, Share};
+use super::pace::patience_for_body;
 use crate::service::{Caller, Location, Paging, Problem, Service};
 
 pub(super) const JSON_BYTES_MAX: usize = 1 << 20;
 /// How much more of an oversized body is read and thrown away, so that its sender gets to see the refusal.
 const DRAIN_BYTES_MAX: usize = 32 << 20;
-const BODY_SILENCE_MAX: Duration = Duration::from_secs(30);
+/// For a route that needs no key.
+const OPEN_BYTES_MAX: usize = 4 << 10;
 pub(super) const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
 const IDEMPOTENCY_KEY_BYTES_MAX: usize = 512;
 
@@ -32,7 +34,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        from_its_origin(service.authenticate(bearer(&parts.headers)).await?, &parts.headers)
+        let_in(service.authenticate(bearer(&parts.headers)).await?, parts)
     }
 }
 
@@ -43,13 +45,15 @@ impl FromRequestParts<Arc<Service>> for AnyCaller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        from_its_origin(service.authenticate_any(bearer(&parts.headers)).await?, &parts.headers).map(Self)
+        let_in(service.authenticate_any(bearer(&parts.headers)).await?, parts).map(Self)
     }
 }
 
-/// Refuses a visitor's key on a page of another origin than it was made for.
-fn from_its_origin(caller: Caller, headers: &HeaderMap) -> Result<Caller, Problem> {
-    match caller.origin.as_ref().zip(headers.get(ORIGIN)) {
+/// Refuses a visitor's key on a page of another origin than it was made for, and a guest when guests fill their part.
+fn let_in(caller: Caller, parts: &Parts) -> Result<Caller, Problem> {
+    let seat = parts.extensions.get::<Arc<Seat>>().filter(|_| !caller.is_staff());
+    seat.map_or(Ok(()), |seat| seat.take_as_guest())?;
+    match caller.origin.as_ref().zip(parts.headers.get(ORIGIN)) {
         Some((own, sent)) if sent != own => Err(Problem::forbidden("this session belongs to another origin")),
         _ => Ok(caller),
     }
@@ -159,10 +163,11 @@ pub(super) async fn read_body(
     pool: &'static Pool,
 ) -> Result<(Bytes, Share), Problem> {
     let (mut chunks, mut bytes, mut received) = (body.into_data_stream(), BytesMut::new(), 0);
-    let mut share = Some(Share::default());
-    let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body stopped arriving");
+    let (mut share, began) = (Some(Share::default()), Instant::now());
+    let stalled =
+        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body stopped arriving, or came too slowly");
     while received <= limit + DRAIN_BYTES_MAX
-        && let Some(chunk) = tokio::time::timeout(BODY_SILENCE_MAX, chunks.next()).await.map_err(stalled)?
+        && let Some(chunk) = tokio::time::timeout(patience_for_body(began.elapsed(), received), chunks.next()).await.map_err(stalled)?
     {
         let chunk = chunk.map_err(|error| malformed(format!("the body was cut off: {error}")))?;
         received += chunk.len();
@@ -173,7 +178,8 @@ pub(super) async fn read_body(
         }
     }
     if received > limit {
-        let detail = format!("the body is larger than the {} MiB that this route takes", limit >> 20);
+        let size = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+        let detail = format!("the body is larger than the {size} that this route takes");
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
     }
     Ok((bytes.freeze(), share.ok_or_else(|| Problem::overloaded("this node holds too many requests' bodies"))?))
@@ -231,6 +237,17 @@ impl<T: DeserializeOwned> Body<T> {
             (parts.uri.path().to_owned(), key.to_vec(), sorted.to_string())
         });
         Ok(Self { value: typed(json)?, repeat, _share })
+    }
+}
+
+/// The JSON body of a route that needs no key. Those cannot take the room that others' bodies need.
+pub(super) struct OpenBody<T>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for OpenBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Body::read(request, OPEN_BYTES_MAX, &OPEN_BODIES).await.map(|body| Self(body.value))
     }
 }
 

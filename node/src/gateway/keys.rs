@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 
-use super::extract::{AnyCaller, Body, NoParams, Params, Segment};
+use super::extract::{AnyCaller, Body, NoParams, OpenBody, Params, Segment};
 use super::{Node, Reply};
 use crate::service::{Caller, KeyInfo, KeyRequest, LinkInfo, LinkRequest, MeInfo, Page, SignInInfo, SignInRequest};
 
@@ -45,6 +45,6 @@ pub(super) async fn link(
     service.create_link(&caller, body.once(&caller)).await.map(Json)
 }
 
-pub(super) async fn sign_in(State(service): Node, _: NoParams, body: Body<SignInRequest>) -> Reply<SignInInfo> {
-    service.sign_in(body.value).await.map(Json)
+pub(super) async fn sign_in(State(service): Node, _: NoParams, body: OpenBody<SignInRequest>) -> Reply<SignInInfo> {
+    service.sign_in(body.0).await.map(Json)
 }

@@ -22,6 +22,7 @@ mod networks;
 mod observe;
 mod openai;
 mod openapi;
+mod pace;
 mod reply;
 mod routes;
 mod server;
@@ -37,7 +38,6 @@ use axum::extract::State;
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::{Extension, Json, Router, middleware};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
 pub(crate) use self::console::Tiles;
 use self::openapi::Route;
@@ -95,13 +95,13 @@ pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, settings
         router = router.layer(cors::layer(cors_origins));
     }
     let router = router.layer(middleware::from_fn_with_state(Arc::new(sources), observe::observe));
-    server::serve(listener, tls, router.with_state(Arc::clone(&service)), &service).await;
+    server::serve(listener, tls, router.with_state(Arc::clone(&service)), requests_max, &service).await;
 }
 
 fn router(requests_max: usize) -> Router<Arc<Service>> {
     let add = |router: Router<_>, route: Route| router.route(route.path, route.handler);
     let (exempt, admitted): (Vec<_>, Vec<_>) = routes::all().into_iter().partition(|route| route.is_exempt);
-    let admit = middleware::from_fn_with_state(Arc::new(Semaphore::new(requests_max)), admission::admit);
+    let admit = middleware::from_fn_with_state(admission::Places::new(requests_max), admission::admit);
     let admitted = admitted.into_iter().fold(Router::new(), add).fallback(no_route).layer(admit);
     exempt.into_iter().fold(admitted, add).merge(console::router()).method_not_allowed_fallback(no_method)
 }

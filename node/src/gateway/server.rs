@@ -19,6 +19,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Tls;
 use super::extract::drain;
+use super::pace::{Impatient, REPLY_STALL_MAX};
 use crate::service::{Problem, Service};
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
@@ -28,13 +29,20 @@ const IDLE_MAX: Duration = Duration::from_secs(11 * 60);
 /// How often the certificate's files are read. Mounted secrets change in ways that a watch on a file does not see.
 const RENEW_WITHIN: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(500);
+/// A request's line and headers.
+const HEAD_BYTES_MAX: usize = 64 << 10;
+/// How many connections a node keeps beyond those that its open requests can need.
+const SPARE_CONNECTIONS: usize = 4096;
 /// The first byte that a TLS client sends.
 const HANDSHAKE: u8 = 22;
 
 /// Serves until the node stops, and then until each connection has sent the reply that it is on.
-pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, service: &Service) {
+pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, requests_max: usize, service: &Service) {
     let (connections, stopping, mut clock) =
         (TaskTracker::new(), &service.stopping, tokio::time::interval(RENEW_WITHIN));
+    // When there are too many, all so far are told to close: an idle one at once, and any other after its reply.
+    let mut closing = stopping.child_token();
+    let make_room = |closing: &mut CancellationToken| std::mem::replace(closing, stopping.child_token()).cancel();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -46,13 +54,17 @@ pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: R
         };
         match accepted {
             Ok((socket, peer)) => {
-                let connection = Connection { peer, router: router.clone(), stopping: stopping.clone() };
+                if connections.len() >= requests_max + SPARE_CONNECTIONS {
+                    make_room(&mut closing);
+                }
+                let connection = Connection { peer, router: router.clone(), closing: closing.clone() };
                 connections.spawn(connection.open(socket, tls.as_ref().map(Tls::acceptor)));
             }
             Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
             }
             Err(error) => {
                 tracing::error!(%error, "cannot take a connection; if files are short, raise the limit on open ones");
+                make_room(&mut closing);
                 tokio::time::sleep(PAUSE_AFTER_FAULT).await;
             }
         }
@@ -65,25 +77,26 @@ pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: R
 struct Connection {
     peer: SocketAddr,
     router: Router,
-    stopping: CancellationToken,
+    closing: CancellationToken,
 }
 
 impl Connection {
     async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) -> Option<()> {
         // Without this, each small piece of a streamed reply would wait for the last one's acknowledgement.
         drop(socket.set_nodelay(true));
-        let Some(tls) = tls else { return self.talk(socket).await };
+        let impatient = |socket| Impatient::new(socket, REPLY_STALL_MAX);
+        let Some(tls) = tls else { return self.talk(impatient(socket)).await };
         let mut first = [0];
         self.promptly(socket.peek(&mut first)).await?;
         if first != [HANDSHAKE] {
-            return Self { router: Router::new().fallback(not_tls), ..self }.talk(socket).await;
+            return Self { router: Router::new().fallback(not_tls), ..self }.talk(impatient(socket)).await;
         }
-        let stream = self.promptly(tls.accept(socket)).await?;
+        let stream = self.promptly(tls.accept(impatient(socket))).await?;
         self.talk(stream).await
     }
 
     async fn promptly<T>(&self, step: impl Future<Output = io::Result<T>>) -> Option<T> {
-        let done = self.stopping.run_until_cancelled(tokio::time::timeout(HANDSHAKE_WITHIN, step)).await?.ok()?;
+        let done = self.closing.run_until_cancelled(tokio::time::timeout(HANDSHAKE_WITHIN, step)).await?.ok()?;
         done.inspect_err(|error| tracing::debug!(peer = %self.peer, %error, "a TLS handshake failed")).ok()
     }
 
@@ -94,9 +107,9 @@ impl Connection {
             router.call(request)
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(IDLE_MAX);
+        http.timer(TokioTimer::new()).header_read_timeout(IDLE_MAX).max_header_size(HEAD_BYTES_MAX);
         let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), answer).with_upgrades());
-        if let Some(ended) = self.stopping.run_until_cancelled(connection.as_mut()).await {
+        if let Some(ended) = self.closing.run_until_cancelled(connection.as_mut()).await {
             return ended.ok();
         }
         connection.as_mut().graceful_shutdown();

@@ -12,7 +12,7 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 
 use super::Operation;
-use crate::gateway::extract::{AnyCaller, Body, NoParams, Params, Segment};
+use crate::gateway::extract::{AnyCaller, Body, NoParams, OpenBody, Params, Segment};
 use crate::service::{Caller, Problem, Service};
 
 type Describe = Box<dyn Fn(&mut Operation<'_>)>;
@@ -108,6 +108,12 @@ impl Part for AnyCaller {
 impl<T: JsonSchema> Part for Body<T> {
     fn describe(operation: &mut Operation<'_>) {
         operation.takes::<T>();
+    }
+}
+
+impl<T: JsonSchema> Part for OpenBody<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        Body::<T>::describe(operation);
     }
 }
 
