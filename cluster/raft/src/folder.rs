@@ -112,6 +112,7 @@ impl Folder {
         if path.is_file() {
             return Err(OpenError::Refused(format!("{} is a file, and a node's data needs a folder", path.display())));
         }
+        check_format(path)?;
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -122,6 +123,8 @@ impl Folder {
             Err(TryLockError::WouldBlock) => return Err(OpenError::InUse(path.to_owned())),
             Err(TryLockError::Error(error)) => return Err(failed(error)),
         }
+        // A later release may have held it until just now.
+        check_format(path)?;
 
         let store = path.join(STORE);
         let identity = match fs::read(path.join(IDENTITY)) {
@@ -133,9 +136,6 @@ impl Folder {
             Err(_) => create(path, make_store),
         };
         let identity = identity.map_err(failed)?;
-        if identity.format > FORMAT {
-            return Err(OpenError::Newer { path: path.to_owned(), found: identity.format });
-        }
         let number = |hex: &str| u64::from_str_radix(hex, 16).map_err(|error| failed(damaged(&error)));
         let (node, cluster) = (number(&identity.node)?, identity.cluster.as_deref().map(number).transpose()?);
         if !store.exists() {
@@ -147,6 +147,18 @@ impl Folder {
             fs::rename(store.with_extension("new"), &store).map_err(lost).and_then(|()| sync(path)).map_err(failed)?;
         }
         Ok(Self { path: path.to_owned(), node, cluster, _lock: lock })
+    }
+}
+
+/// Refuses a later release's folder. Of its identity, only the format is known to keep its form.
+fn check_format(path: &Path) -> Result<(), OpenError> {
+    #[derive(Deserialize)]
+    struct Stated {
+        format: u32,
+    }
+    match fs::read(path.join(IDENTITY)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        Some(Stated { format }) if format > FORMAT => Err(OpenError::Newer { path: path.to_owned(), found: format }),
+        _ => Ok(()),
     }
 }
 

@@ -130,7 +130,7 @@ fn open(mut file: impl Read) -> io::Result<(BackupInfo, impl Iterator<Item = io:
     let newer = || invalid("a later release wrote it; restore it with that release");
     match format {
         FORMAT => {}
-        [b'2'..=b'9', _] => return Err(newer()),
+        [b'2'..=b'9', _] | [b'1', b'0'..=b'9'] => return Err(newer()),
         _ => return Err(invalid("it is damaged, as by being copied as text")),
     }
     let header = read_frame(&mut file)?;
