@@ -59,7 +59,7 @@ pub struct UsageRow {
     /// Their tokens.
     pub usage: Usage,
     /// What those that had a price cost, in the unit of [`Account::price`].
-    pub cost: Option<u64>,
+    pub cost: Option<u128>,
 }
 
 impl<S: Read> State<S> {
@@ -88,8 +88,8 @@ impl Tx<'_> {
         row.calls += 1;
         row.usage.add(usage);
         if let Some([input, output]) = price {
-            let cost =
-                usage.input_tokens.saturating_mul(input).saturating_add(usage.output_tokens.saturating_mul(output));
+            let times = |tokens: u64, price: u64| u128::from(tokens) * u128::from(price);
+            let cost = times(usage.input_tokens, input).saturating_add(times(usage.output_tokens, output));
             row.cost = Some(row.cost.unwrap_or(0).saturating_add(cost));
         }
         self.put(slot, &row);
