@@ -78,7 +78,7 @@ impl Captain {
     async fn last_conversation(&self, client: &Client, networks: Vec<String>) -> anyhow::Result<Option<Value>> {
         let paths = match self.place.path() {
             // Which room a point leads to depends on what is said there, so all of its community counts.
-            _ if self.place.at.is_some() => {
+            _ if self.place.at.is_some() || self.place.entity.is_some() => {
                 let route = self.place.route(client, "").await?;
                 text(&route, "path").rsplit_once('/').map(|(community, _)| community.to_owned()).into_iter().collect()
             }

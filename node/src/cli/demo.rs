@@ -122,6 +122,8 @@ impl Demo {
     }
 
     async fn fetch_models(&self, store: &ModelStore) -> anyhow::Result<()> {
+        let lacking = |_| anyhow!("this build has no embedded models; give `demo` a server's --model-url and --model");
+        ModelStore::check_built().map_err(lacking)?;
         for weights in [Weights::Chat, Weights::Embedding] {
             let cause = match &self.models.model_dir {
                 _ if store.has(weights) => continue,

@@ -13,6 +13,7 @@ mod conversation;
 mod demo;
 mod doctor;
 mod edge;
+mod editors;
 mod eval;
 mod events;
 mod key;
@@ -136,6 +137,10 @@ enum Command {
     /// Manage the embedded models
     #[command(subcommand)]
     Model(serve::Model),
+    /// Print the network file's JSON Schema, for editors
+    Schema,
+    /// Print a script that completes commands and flags in a shell
+    Completions(editors::Completions),
 }
 
 /// Makes a variable that is empty count as unset, since that is how Compose and Helm leave those with no value.
@@ -152,6 +157,7 @@ impl Cli {
         let given = without_empty_variables(Self::command()).get_matches();
         Self::from_arg_matches(&given).unwrap_or_else(|error| error.exit())
     }
+
     pub(crate) async fn run(self) -> anyhow::Result<()> {
         let out = Output { json: self.json };
         let result = match self.command {
@@ -193,6 +199,8 @@ impl Cli {
             Command::Backup(backup) => backup.run(out).await,
             Command::Restore(restore) => restore.run(out),
             Command::Model(model) => model.run(out).await,
+            Command::Schema => editors::schema(),
+            Command::Completions(completions) => completions.run(out),
         };
         // An error may quote a model or a tool.
         result.map_err(|error| anyhow::Error::msg(output::printable(&format!("{error:#}"))))

@@ -27,7 +27,7 @@ pub(super) struct Place {
     room: Option<String>,
     /// An entity whose last position is the place
     #[arg(long, value_name = "NAME", conflicts_with_all = ["at", "room"])]
-    entity: Option<String>,
+    pub(super) entity: Option<String>,
     /// The network, where the key and the place leave several
     #[arg(long, value_name = "ID")]
     network: Option<String>,

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::dialogue::Turn;
-use super::embedder::{Vector, similarity};
+use crate::vectors::{Vector, similarity};
 use super::evidence::Evidence;
 use super::markdown::statements;
 use super::text::{is_chinese, is_foreign, sentences, terms};

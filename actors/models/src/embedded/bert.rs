@@ -11,7 +11,7 @@ use tokenizers::Tokenizer;
 use super::Fault;
 use super::engine::Stop;
 use super::linear::Linear;
-use super::store::{TENSORS, TOKENIZER};
+use crate::store::{TENSORS, TOKENIZER};
 use super::tensors::Tensors;
 
 const HEAD_WIDTH: usize = 32;

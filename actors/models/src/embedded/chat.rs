@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::agent::{self, Move, Skills};
 use super::answer::{Candidates, Origin};
 use super::dialogue::{Turn, courtesy};
-use super::embedder::{Vectors, similarity};
+use crate::vectors::{Vectors, similarity};
 use super::engine::Engine;
 use super::form::{self, Filled, Form};
 use super::language::{Language, Written};

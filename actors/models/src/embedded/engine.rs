@@ -11,7 +11,8 @@ use futures::future::BoxFuture;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, oneshot};
 
-use super::{Fault, ModelStore, Weights};
+use super::Fault;
+use crate::{ModelStore, Weights};
 use crate::ModelError;
 
 /// How long a failed load is reported without being tried again.

@@ -10,9 +10,9 @@ use super::Fault;
 use super::engine::Stop;
 use super::form::grammar::Grammars;
 use super::llama::{Context, Llama};
-use super::store::{TENSORS, TOKENIZER};
+use crate::store::{TENSORS, TOKENIZER};
 use super::tensors::Tensors;
-use super::text::clip;
+use crate::vectors::clip;
 use crate::{Finish, Message, Request, Usage};
 
 /// The chat template's marks. They, and the other special tokens below `FIRST_TEXT`, are never made from text.

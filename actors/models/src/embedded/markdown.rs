@@ -5,7 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::text::{SENTENCE_BYTES_MAX, clip, one_line, sentences};
+use super::text::{SENTENCE_BYTES_MAX, one_line, sentences};
+use crate::vectors::clip;
 
 /// A longer run before a colon is prose, and not the name of a column.
 const COLUMN_BYTES_MAX: usize = 60;

@@ -14,7 +14,6 @@ mod answer;
 mod bert;
 mod chat;
 mod dialogue;
-mod download;
 mod embedder;
 mod engine;
 mod evidence;
@@ -25,10 +24,8 @@ mod linear;
 mod llama;
 mod markdown;
 mod pick;
-mod store;
 mod tensors;
 mod text;
-mod topics;
 
 #[cfg(test)]
 mod evaluation;
@@ -37,8 +34,6 @@ mod tests;
 
 pub use chat::EmbeddedModel;
 pub use embedder::EmbeddedEmbedder;
-pub use store::{ModelStore, Weights};
-pub use topics::TopicMatcher;
 
 /// What went wrong inside a model. The engine names the model and makes a `ModelError` of it.
 type Fault = Box<dyn std::error::Error + Send + Sync>;

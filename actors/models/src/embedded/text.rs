@@ -1,5 +1,7 @@
 //! Cuts passages into sentences that can be quoted alone, and sentences into words.
 
+use crate::vectors::clip;
+
 use std::collections::HashSet;
 
 /// A longer run without a full stop is cut at a space, so that no quotation is a page long.
@@ -13,11 +15,6 @@ const BEFORE_NUMBERS: &[&str] = &[
     "no", "nr", "apt", "ste", "max", "min", "est", "jan", "feb", "mar", "apr", "jun", "jul", "aug", "sep", "sept",
     "oct", "nov", "dec", "mon", "tue", "tues", "wed", "thu", "thur", "thurs", "fri", "sat", "sun",
 ];
-
-/// The start of `text`, in at most `bytes`.
-pub(super) fn clip(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
-}
 
 /// The passage's sentences, in order. Each item of a list is one, and carries the heading of its list.
 pub(super) fn sentences(passage: &str) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
-use wardroom_models::{Listing, ServerSettings, Weights};
+use wardroom_models::{Listing, ModelStore, ServerSettings, Weights};
 use wardroom_space::{Embeddings, Network, Provider, Setting, ToolSource};
 
 use super::Finding;
@@ -109,6 +109,9 @@ impl Service {
     fn weigh(&self, weights: Weights) -> Finding {
         const PULL: &str =
             "run `wardroom model pull` there with the node's --model-dir, or copy in what it makes elsewhere";
+        if let Err(cause) = ModelStore::check_built() {
+            return Finding::fault("models", format!("a network needs {weights}"), cause.to_string());
+        }
         let store = &self.site.store;
         match (store.has(weights), store.downloads_unasked()) {
             (true, _) => Finding::ok("models", format!("{weights} is on disk")),

@@ -9,7 +9,8 @@ use super::outcome::{Outcome, ended, excerpt};
 use super::wish::{Clause, Mood, clauses, is_subject};
 use super::{Move, rounds};
 use crate::embedded::dialogue::courtesy;
-use crate::embedded::text::{among, clip, is_telling, terms, words};
+use crate::embedded::text::{among, is_telling, terms, words};
+use crate::vectors::clip;
 use crate::{Purpose, Request};
 
 pub(super) const CREATE: &str = "create_tasks";

@@ -9,7 +9,8 @@ use super::wish::{Clause, Mood, is_imperative, is_lookup, is_verb};
 use super::{Skills, is_firm};
 use crate::embedded::dialogue::Turn;
 use crate::embedded::form::{Filled, Form, Mode};
-use crate::embedded::text::{among, clip, name_words, terms, words};
+use crate::embedded::text::{among, name_words, terms, words};
+use crate::vectors::clip;
 use crate::{ModelError, ToolSpec};
 
 /// Similarity, with shared words counted, below which a tool is not what was asked for.

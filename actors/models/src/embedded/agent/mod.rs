@@ -21,7 +21,8 @@ use self::wish::{Clause, Mood, clauses};
 use super::answer::{HEDGE, NOTED, UNKNOWN};
 use super::dialogue::{Turn, courtesy};
 use super::form::{Filled, Form, TEXT_BYTES_MAX};
-use super::text::{among, clip, words};
+use super::text::{among, words};
+use crate::vectors::clip;
 use crate::{Message, ModelError, Purpose, Request};
 
 pub(super) const CANNOT: &str = "This cannot be done from what is known here";

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::choice::title;
 use super::{Skills, is_firm};
 use crate::embedded::dialogue::Turn;
-use crate::embedded::text::{clip, name_words, one_line};
+use crate::embedded::text::{name_words, one_line};
+use crate::vectors::clip;
 use crate::{Message, ModelError, ToolCall};
 
 pub(super) const REFUSED: &str = "That was refused, so it was not done";

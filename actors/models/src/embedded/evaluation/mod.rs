@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::answer::{HEDGE, NOTED, UNKNOWN};
-use super::embedder::similarity;
+use crate::vectors::similarity;
 use super::engine::Stop;
 use super::language::Language;
 use super::llama::Context;

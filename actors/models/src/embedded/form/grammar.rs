@@ -13,7 +13,7 @@ use tokenizers::Tokenizer;
 
 use crate::embedded::Fault;
 use crate::embedded::language::{FIRST_TEXT, TURN_END, sample};
-use crate::embedded::text::clip;
+use crate::vectors::clip;
 
 /// What an ending is made of, with those that end a value soonest first.
 const CLOSERS: &[u8] = b"\"}],:n0123456789";

@@ -14,7 +14,8 @@ use self::narrow::{Narrower, fields, record};
 use super::Fault;
 use super::engine::Stop;
 use super::language::Language;
-use super::text::{clip, name_words, one_line, words};
+use super::text::{name_words, one_line, words};
+use crate::vectors::clip;
 use crate::Usage;
 
 const EXAMPLES: &str = r#"Each form is filled in from its text. A value is copied from the text, or is null if the text does not give it.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::reading::turn;
 use crate::embedded::answer::{Candidates, HEDGE, NOTED, Origin, UNKNOWN};
-use crate::embedded::embedder::Vector;
+use crate::vectors::Vector;
 use crate::embedded::evidence::Evidence;
 use crate::{EmbeddedEmbedder, EmbeddedModel, Finish, Message, Model, ModelError, ModelStore, Request};
 

@@ -2,7 +2,6 @@
 
 mod answers;
 mod captain;
-mod downloads;
 mod driving;
 mod engines;
 mod forms;

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::embedder::{Vector, Vectors, similarity};
+use crate::vectors::{Vector, Vectors, similarity};
 use crate::{Embedder, ModelError};
 
 const COMMONPLACES: &[&str] = &[
@@ -25,7 +25,7 @@ const COMMONPLACES: &[&str] = &[
 ];
 /// A commonplace this near to one of a room's topics is that room's business, and does not count against it.
 const OWN_BUSINESS: f32 = 0.6;
-/// This and the next are tuned for the embedded model, on `evaluation/topics.txt`.
+/// This and the next are tuned for the embedded model, on `embedded/evaluation/topics.txt`.
 const COMMONPLACE_WEIGHT: f32 = 0.5;
 const SCORE_MIN: f32 = 0.29;
 

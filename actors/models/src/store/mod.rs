@@ -2,12 +2,16 @@
 //!
 //! Every file is pinned by commit and checksum, and is checked before each load: a model never runs on other bytes.
 
+mod download;
+#[cfg(test)]
+mod tests;
+
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::download::{self, Patience, Pin};
+use self::download::{Patience, Pin};
 use crate::ModelError;
 
 /// One of the two embedded models.
@@ -19,8 +23,8 @@ pub enum Weights {
     Embedding,
 }
 
-pub(super) const TOKENIZER: &str = "tokenizer.json";
-pub(super) const TENSORS: &str = "model.safetensors";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+pub(crate) const TENSORS: &str = "model.safetensors";
 
 /// A model's files at one commit.
 pub(super) struct Release<'a> {
@@ -129,10 +133,16 @@ impl ModelStore {
         ModelStore { folder, cache, endpoint, offline, patience }
     }
 
+    /// Fails in a build that cannot run these models.
+    pub fn check_built() -> Result<(), ModelError> {
+        if cfg!(feature = "embedded") { Ok(()) } else { Err(not_built()) }
+    }
+
     /// Makes the model's files present and verified, downloading those that are not, and returns their folder.
     ///
     /// Progress is a bar on standard error if that is a terminal, and a log line otherwise.
     pub async fn pull(&self, weights: Weights) -> Result<PathBuf, ModelError> {
+        Self::check_built()?;
         self.provide(weights.release(), true).await
     }
 
@@ -148,7 +158,8 @@ impl ModelStore {
     }
 
     /// The verified files for a model that is about to load.
-    pub(super) async fn open(&self, weights: Weights) -> Result<PathBuf, ModelError> {
+    #[cfg(feature = "embedded")]
+    pub(crate) async fn open(&self, weights: Weights) -> Result<PathBuf, ModelError> {
         self.provide(weights.release(), false).await
     }
 
@@ -189,6 +200,11 @@ impl ModelStore {
             )),
         }
     }
+}
+
+pub(crate) fn not_built() -> ModelError {
+    let remedy = "give the network a server under `models`, and set `embeddings` to `none` or to a server";
+    ModelError::Permanent(format!("this build has no embedded models; {remedy}"))
 }
 
 fn fault(path: &Path) -> &'static str {
