@@ -10,7 +10,7 @@ COPY . .
 RUN mkdir /outline \
     && cp -R --parents Cargo.lock patches /outline \
     && find . -name Cargo.toml -exec cp --parents -t /outline {} + \
-    && for root in actors/*/src/lib.rs cluster/*/src/lib.rs; do install -D -m 0644 /dev/null "/outline/$root"; done \
+    && for root in actors/*/src/lib.rs cluster/*/src/lib.rs tests/fuzz/src/*.rs; do install -D -m 0644 /dev/null "/outline/$root"; done \
     && mkdir /outline/node/src \
     && echo 'fn main() {}' > /outline/node/src/main.rs
 

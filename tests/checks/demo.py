@@ -9,6 +9,7 @@ import json
 import re
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -21,8 +22,10 @@ VERDICTS = ("right", "wrong", "declined", "hedged", "quoted", "invented")
 CARD_FACTS = ("$28", "6 miles")
 
 
-def check_demo() -> None:
-    shown = subprocess.run([BINARY, "demo", "--exit"], check=True, stdout=subprocess.PIPE, text=True).stdout
+def check_demo(binary: Path) -> None:
+    with tempfile.TemporaryDirectory() as empty:
+        shown = subprocess.check_output([binary, "demo", "--exit"], cwd=empty, text=True)
+        assert not any(Path(empty).iterdir())
     print(shown)
     rooms = re.findall(r"^  room +(.*)$", shown, re.MULTILINE)
     prices = [re.findall(r"\$\d+", answer) for answer in re.findall(r"^  answer +(.*)$", shown, re.MULTILINE)]
@@ -66,6 +69,6 @@ def score_questions(file: str) -> None:
 
 
 if __name__ == "__main__":
-    check_demo()
+    check_demo(BINARY)
     score_questions("demo_questions.jsonl")
     score_questions("demo_questions_unseen.jsonl")

@@ -1,0 +1,1 @@
+../../../../examples/harbour/cases.yaml

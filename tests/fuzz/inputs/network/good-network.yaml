@@ -1,0 +1,1 @@
+../../../../examples/harbour/network.yaml
