@@ -13,7 +13,7 @@ use wardroom_state::{CallId, CallOutcome, ClientTool, Ending, Framing, Said, Spe
 
 use super::progress::Progress;
 use super::scene::Scene;
-use super::window::{Past, render, render_reply};
+use super::window::{Past, render_calls, render_reply};
 use super::worker::{Stop, Worker};
 use crate::{TurnError, TurnEvent};
 
@@ -174,6 +174,6 @@ impl Worker<'_> {
                 None => return Ok(None),
             }
         }
-        Ok(Some(render(&progress.work).into_iter().filter(|group| group.len() > 1).collect()))
+        Ok(Some(render_calls(&progress.work)))
     }
 }

@@ -3,7 +3,7 @@
 //! What stays the same from turn to turn comes first: the system prompt, the summary and the history. What changes is
 //! added to the latest message as notes. So a server can reuse its work on nearly all of a long conversation.
 
-use wardroom_models::{Message, Purpose, Request, ToolSpec};
+use wardroom_models::{Purpose, Request, ToolSpec};
 use wardroom_raft::View;
 use wardroom_space::Provider;
 use wardroom_state::{Framing, Handover, Order, Passing, Role, Sources, StoreError, Summary};
@@ -15,7 +15,7 @@ use super::recalled::{Shown, fenced};
 use super::report::Report;
 use super::scene::Scene;
 use super::summary::{self, Due};
-use super::window::{self, Past, Window, render};
+use super::window::{self, Past, Window, render, render_calls};
 use super::worker::Worker;
 use crate::TurnError;
 
@@ -206,12 +206,7 @@ impl Worker<'_> {
             let own =
                 message.after_steps_of.map(|run| view.run(run)).transpose()?.flatten().filter(|run| run.owner == owner);
             let steps = own.map(|run| Progress::of(view, run.id)).transpose()?.unwrap_or_default();
-            let with_calls = |group: &Vec<Message>| group.len() > 1;
-            Ok(Past {
-                steps: render(&steps.work).into_iter().filter(with_calls).flatten().collect(),
-                message,
-                is_whole: false,
-            })
+            Ok(Past { steps: render_calls(&steps.work).into_iter().flatten().collect(), message, is_whole: false })
         })
     }
 }

@@ -63,6 +63,11 @@ pub(super) fn render(exchange: &[Item]) -> Vec<Vec<Message>> {
     exchange.iter().filter_map(group).collect()
 }
 
+/// Only the groups that hold calls, which is all that a later turn is shown of this exchange.
+pub(super) fn render_calls(exchange: &[Item]) -> Vec<Vec<Message>> {
+    render(exchange).into_iter().filter(|group| group.len() > 1).collect()
+}
+
 /// A reply, and then the result of each of its calls.
 pub(super) fn render_reply(
     text: String,
