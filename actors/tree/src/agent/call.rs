@@ -13,12 +13,13 @@ use wardroom_tools::ToolError;
 use super::framed;
 use super::kit::{self, Found};
 use super::observed::ToolUse;
-use super::outside::{self, CUT_OFF, Clearance, FIRST_PAUSE, Outside, stored};
+use super::outside::{self, CUT_OFF, Clearance, DOUBT, FIRST_PAUSE, Outside, stored};
 use super::progress::{Attempts, Status};
 use super::scene::Scene;
 use super::window::cut;
 use super::worker::{Stop, Worker, back_off};
 use crate::TurnEvent;
+use crate::parameters::UNREADABLE;
 
 /// A person in a chat is not kept waiting for a longer pause than this.
 const ATTENDED_PAUSE_MAX: Duration = Duration::from_secs(3);
@@ -138,9 +139,7 @@ impl Worker<'_> {
                 return self.after_fault(scene, id, error, attempts.faults < retries).await;
             }
             (Ok(None), _) => (CallOutcome::Denied, outside::denial(scene, name)),
-            (Ok(Some(_)), Err(_)) => {
-                (CallOutcome::Failed, "the arguments were cut off, or are not a JSON object".into())
-            }
+            (Ok(Some(_)), Err(_)) => (CallOutcome::Failed, UNREADABLE.into()),
             (Ok(Some(Found::BuiltIn(tool))), Ok(arguments)) => {
                 return self.call_built_in(scene, id, tool, arguments).await;
             }
@@ -217,8 +216,7 @@ impl Worker<'_> {
                 return self.pause(pause).await.map(|()| Moved::On);
             }
         }
-        let doubt =
-            if matches!(error, ToolError::Unknown { .. }) { " It may or may not have taken effect." } else { "" };
+        let doubt = if matches!(error, ToolError::Unknown { .. }) { DOUBT } else { "" };
         self.finish_call(scene, id, CallOutcome::Failed, format!("{error}{doubt}")).await.map(|()| Moved::On)
     }
 

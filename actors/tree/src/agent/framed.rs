@@ -15,6 +15,7 @@ use super::progress::Progress;
 use super::scene::Scene;
 use super::window::{Past, render_calls, render_reply};
 use super::worker::{Stop, Worker};
+use crate::parameters::{UNREADABLE, not_valid};
 use crate::{TurnError, TurnEvent};
 
 /// How many of a transcript's latest replies are looked up.
@@ -53,9 +54,9 @@ pub(super) fn fault_in(tool: &ClientTool, arguments: &Result<Value, String>) -> 
     if !tool.is_offered {
         return Some("this tool may not be called now".into());
     }
-    let Ok(arguments) = arguments else { return Some("the arguments were cut off, or are not a JSON object".into()) };
+    let Ok(arguments) = arguments else { return Some(UNREADABLE.into()) };
     let checked = tool.is_strict.then(|| Schema::new(&tool.parameters)?.check(arguments))?;
-    checked.err().map(|fault| format!("the arguments are not valid: {fault}"))
+    checked.err().map(not_valid)
 }
 
 impl Worker<'_> {

@@ -21,11 +21,14 @@ use wardroom_tools::{Call, Tool, ToolError};
 use super::observed::ToolUse;
 use super::scene::Scene;
 use super::window::cut;
+use crate::parameters::not_valid;
 use crate::tree::Context;
 
 /// The pause before a call is first sent again.
 pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(250);
 pub(super) const CUT_OFF: &str = "the run was cut off while the call was under way";
+/// Follows the reason of a call whose outcome is unknown.
+pub(super) const DOUBT: &str = " It may or may not have taken effect.";
 const RESTORED: &str = "the cluster was restored from a backup, after which this call may have been made";
 
 /// An outside tool that the run may call.
@@ -92,7 +95,7 @@ impl Outside {
         approved: bool,
     ) -> Result<Clearance, StoreError> {
         if let Err(fault) = self.tool.check(arguments).and_then(|()| exact(arguments)) {
-            return Ok(Clearance::Invalid(format!("the arguments are not valid: {fault}")));
+            return Ok(Clearance::Invalid(not_valid(fault)));
         }
         let shown = || stored(scene, call, &self.tool.spec().name, arguments);
         if let Some(approval) = self.approval.as_ref().filter(|_| !approved) {

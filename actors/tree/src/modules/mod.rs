@@ -15,6 +15,7 @@ use wardroom_space::{Level, RoomIx};
 use wardroom_state::modules::{ModuleChange, Stamp};
 use wardroom_state::{Owner, Role, StoreError, Time};
 
+use crate::parameters::not_valid;
 use crate::tree::Context;
 use crate::{Layout, Viewer};
 
@@ -179,7 +180,7 @@ impl<'a> Party<'a> {
 }
 
 fn arguments<T: DeserializeOwned>(arguments: Value) -> Result<T, ModuleError> {
-    Ok(serde_json::from_value(arguments).map_err(|error| format!("the arguments are not valid: {error}"))?)
+    serde_json::from_value(arguments).map_err(|error| ModuleError::Invalid(not_valid(error)))
 }
 
 /// Someone's words without the space round them; none if that is all there is.

@@ -19,6 +19,7 @@ use super::scene::Scene;
 use super::window::cut;
 use super::worker::{Stop, Worker};
 use crate::modules::{self, ModuleError, Party};
+use crate::parameters::not_valid;
 
 /// What a built-in tool does.
 enum Act {
@@ -43,7 +44,7 @@ impl From<StoreError> for Fault {
 }
 
 fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Fault> {
-    serde_json::from_value(arguments).map_err(|error| Fault::Invalid(format!("the arguments are not valid: {error}")))
+    serde_json::from_value(arguments).map_err(|error| Fault::Invalid(not_valid(error)))
 }
 
 /// A rehearsal leaves memories and modules' records as they are.

@@ -16,6 +16,7 @@ use crate::CardText;
 use crate::agent::scene::Scene;
 use crate::agent::window::cut;
 use crate::agent::worker::Worker;
+use crate::parameters::not_valid;
 
 const CARDS_PER_CALL_MAX: usize = 100;
 const LISTED_MAX: usize = 20;
@@ -157,7 +158,7 @@ impl Worker<'_> {
     ) -> Result<Act, Fault> {
         let checked =
             scene.layout.network().workflows.get(name).map_or(Ok(()), |workflow| workflow.check_input(&input));
-        checked.map_err(|fault| Fault::Invalid(format!("the arguments are not valid: {fault}")))?;
+        checked.map_err(|fault| Fault::Invalid(not_valid(fault)))?;
         let brief =
             scene.layout.brief(name, input).ok_or_else(|| Fault::Invalid(format!("there is no workflow `{name}`")))?;
         self.wait_for(call, self.child(scene, self.new_id(), DEFAULT_AGENT, brief, 0)?)

@@ -11,7 +11,7 @@ use wardroom_tools::ToolError;
 
 use super::course::{RESULT_BYTES_MAX, Status, TOO_LARGE, UNDO, Unit};
 use super::{COMMAND_BYTES_MAX, Runner};
-use crate::agent::outside::{self, CUT_OFF, Clearance, FIRST_PAUSE};
+use crate::agent::outside::{self, CUT_OFF, Clearance, DOUBT, FIRST_PAUSE};
 use crate::agent::scene::Scene;
 use crate::agent::window::cut;
 use crate::agent::worker::{Stop, back_off};
@@ -193,7 +193,7 @@ impl Runner<'_> {
             (Err(ToolError::Failed(reason)), _) => self.finish(call, CallOutcome::Failed, reason),
             (Err(ToolError::Unknown { reason, .. }), Some(call)) => self.ask(Ask::UnknownOutcome { call, reason }),
             (Err(ToolError::Unknown { reason, retry_after }), None) => {
-                self.retry(call, retries, format!("{reason} It may or may not have taken effect."), retry_after);
+                self.retry(call, retries, format!("{reason}{DOUBT}"), retry_after);
             }
             (Err(ToolError::NotSent { reason, retry_after }), _) => self.retry(call, retries, reason, retry_after),
         }
