@@ -159,9 +159,7 @@ impl Worker<'_> {
         said: &Said,
     ) -> Result<Option<Vec<Vec<Message>>>, StoreError> {
         let is_own = |run: &wardroom_state::Run| {
-            run.owner == self.origin.owner
-                && run.turn.as_ref().is_some_and(|turn| turn.hands_back)
-                && scene.viewer.as_ref().is_some_and(|it| it.may_see(&scene.layout, run.room, &run.owner, run.key))
+            run.owner == self.origin.owner && run.turn.as_ref().is_some_and(|turn| turn.hands_back) && scene.sees(run)
         };
         if !view.run(turn)?.is_some_and(|run| is_own(&run)) {
             return Ok(None);

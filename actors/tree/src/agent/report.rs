@@ -31,10 +31,7 @@ impl Report {
         };
         report.has_endings = captain;
         let (network, owner) = (scene.layout.id(), viewer.owner());
-        let in_sight = |run: &Run| {
-            viewer.may_see(&scene.layout, run.room, &run.owner, run.key)
-                && run.rehearsal.is_some() == scene.rehearsal.is_some()
-        };
+        let in_sight = |run: &Run| scene.sees(run) && run.rehearsal.is_some() == scene.rehearsal.is_some();
         let own =
             |state| view.tasks(Among::Owner(network, &owner), Some(state), None, Order::Ascending).take(COUNTED_MAX);
 

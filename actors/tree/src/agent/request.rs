@@ -8,6 +8,7 @@ use wardroom_raft::View;
 use wardroom_space::Provider;
 use wardroom_state::{Framing, Handover, Order, Passing, Role, Sources, StoreError, Summary};
 
+use super::builtin::BuiltIn;
 use super::framed::{self, Transcript};
 use super::progress::Progress;
 use super::prompt::{self, Part};
@@ -137,10 +138,8 @@ impl Worker<'_> {
             let steps = steps.iter().cloned().chain(render(exchange)).collect();
             Window::new(request, opening, steps, window).map(|window| (window, sources))
         };
-        let (recalled, may_forget) = (
-            self.recalled.as_ref().filter(|_| result.is_none()),
-            scene.can("memory.write") || scene.can("memory.room"),
-        );
+        let recalled = self.recalled.as_ref().filter(|_| result.is_none());
+        let may_forget = BuiltIn::Forget.is_allowed(scene, self.setting(result.is_some()));
         let shown = |tokens| recalled.map(|recalled| recalled.show(tokens, may_forget)).unwrap_or_default();
         // A message that fits by itself is not refused for what was found for it.
         let (fitted, sources) = fit(shown(room / RECALLED_SHARE)).or_else(|_| fit(shown(0)))?;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use wardroom_space::{Agent, DEFAULT_MODEL, ModelSettings, RoomIx};
-use wardroom_state::{Brief, Origin, Refusal, Rehearsal};
+use wardroom_state::{Brief, Origin, Refusal, Rehearsal, Run};
 
 use crate::tree::Context;
 use crate::{Layout, TurnError, Viewer};
@@ -59,6 +59,16 @@ impl Scene {
 
     pub(super) fn can(&self, capability: &str) -> bool {
         self.may(&[capability.to_owned()])
+    }
+
+    /// Whether the key may enter a room.
+    pub(super) fn may_enter(&self, room: RoomIx) -> bool {
+        self.viewer.as_ref().is_some_and(|viewer| viewer.may_enter(&self.layout, room))
+    }
+
+    /// Whether a run is in the key's sight.
+    pub(super) fn sees(&self, run: &Run) -> bool {
+        self.viewer.as_ref().is_some_and(|viewer| viewer.may_see(&self.layout, run.room, &run.owner, run.key))
     }
 
     pub(super) fn asker(&self) -> super::Asker<'_> {

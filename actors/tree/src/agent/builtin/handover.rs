@@ -33,8 +33,7 @@ pub(super) struct Call {
 pub(super) fn neighbours(scene: &Scene) -> String {
     let (atlas, community) = (scene.layout.atlas(), scene.room.community);
     let rooms = (0..atlas.community(community).rooms.len()).map(|room| RoomIx { community, room });
-    let is_open =
-        |&ix: &RoomIx| ix != scene.room && scene.viewer.as_ref().is_some_and(|it| it.may_enter(&scene.layout, ix));
+    let is_open = |&ix: &RoomIx| ix != scene.room && scene.may_enter(ix);
     let describe = |ix| match atlas.room(ix) {
         room if room.topics.is_empty() => room.id.clone(),
         room => format!("{} ({})", room.id, cut(&room.topics.join(", "), 80)),
@@ -70,8 +69,7 @@ impl Worker<'_> {
         let view = self.context.replica.view();
         let conversation = self.origin.conversation.map(|id| view.conversation(id)).transpose()?.flatten();
         let conversation = conversation.ok_or_else(|| Fault::Invalid("the conversation has been deleted".into()))?;
-        let found = find(scene, &room)
-            .filter(|&(ix, _)| scene.viewer.as_ref().is_some_and(|it| it.may_enter(&scene.layout, ix)));
+        let found = find(scene, &room).filter(|&(ix, _)| scene.may_enter(ix));
         let (ix, roams) = match found {
             Some((ix, _)) if ix == scene.room => return Err(Fault::Invalid("the conversation is in that room".into())),
             Some((ix, roams)) if owner_may_enter(&view, &scene.layout, &conversation, ix)? => (ix, roams),

@@ -84,10 +84,8 @@ impl Worker<'_> {
     /// A task that the run's key may see.
     pub(super) fn task_in_sight(&self, scene: &Scene, id: &str) -> Result<Run, Fault> {
         let task = RunId::parse(id).map(|id| self.context.replica.view().task(id)).transpose()?.flatten();
-        let in_sight = |task: &Run| {
-            scene.viewer.as_ref().is_some_and(|it| it.may_see(&scene.layout, task.room, &task.owner, task.key))
-        };
-        task.filter(in_sight).ok_or_else(|| Fault::Invalid(format!("there is no task `{}`", cut(id, 100))))
+        task.filter(|task| scene.sees(task))
+            .ok_or_else(|| Fault::Invalid(format!("there is no task `{}`", cut(id, 100))))
     }
 
     fn child(&self, scene: &Scene, id: RunId, agent: &str, brief: Brief, priority: i32) -> Result<NewTask, Fault> {
@@ -182,11 +180,7 @@ impl Worker<'_> {
             .take(LISTED_MAX)
         {
             let task = task?;
-            if scene
-                .viewer
-                .as_ref()
-                .is_some_and(|viewer| viewer.may_see(&scene.layout, task.room, &task.owner, task.key))
-            {
+            if scene.sees(&task) {
                 let (goal, outcome) =
                     (view.brief(task.id)?.goal, view.ending(&task)?.map(|it| cut(&it.text(), LISTED_BYTES)));
                 listed.push(json!({ "id": task.id.to_string(), "state": task.state, "goal": cut(&goal, LISTED_BYTES), "outcome": outcome }));
