@@ -14,10 +14,12 @@ use super::framed;
 use super::kit::{self, Found};
 use super::observed::ToolUse;
 use super::outside::{self, CUT_OFF, Clearance, DOUBT, FIRST_PAUSE, Outside, stored};
+use super::pause::back_off;
 use super::progress::{Attempts, Status};
 use super::scene::Scene;
+use super::stop::Stop;
 use super::window::cut;
-use super::worker::{Stop, Worker, back_off};
+use super::worker::Worker;
 use crate::TurnEvent;
 use crate::parameters::UNREADABLE;
 

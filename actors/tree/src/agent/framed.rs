@@ -13,8 +13,9 @@ use wardroom_state::{CallId, CallOutcome, ClientTool, Ending, Framing, Said, Spe
 
 use super::progress::Progress;
 use super::scene::Scene;
+use super::stop::Stop;
 use super::window::{Past, render_calls, render_reply};
-use super::worker::{Stop, Worker};
+use super::worker::Worker;
 use crate::parameters::{UNREADABLE, not_valid};
 use crate::{TurnError, TurnEvent};
 

@@ -11,7 +11,8 @@ use wardroom_raft::now;
 use wardroom_state::{Event, Refusal, Reservation, Time};
 
 use super::scene::Scene;
-use super::worker::{Stop, Worker};
+use super::stop::Stop;
+use super::worker::Worker;
 
 /// How long a person waits for a model to have room in its rate.
 const HELD_MAX: Duration = Duration::from_secs(10);

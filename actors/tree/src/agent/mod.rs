@@ -12,12 +12,14 @@ mod kit;
 mod lineup;
 mod observed;
 mod outside;
+mod pause;
 mod progress;
 mod prompt;
 mod recalled;
 mod report;
 mod request;
 mod scene;
+mod stop;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -38,8 +40,9 @@ use wardroom_telemetry::metrics::METRICS;
 
 pub(crate) use self::kit::Starting;
 pub(crate) use self::observed::{Asker, complete};
+use self::stop::Stop;
 pub(crate) use self::think::spent;
-use self::worker::{Stop, Worker};
+use self::worker::Worker;
 use crate::gate::Turnstiles;
 use crate::trail::Trail;
 use crate::tree::Context;

@@ -12,8 +12,9 @@ use wardroom_space::Recall;
 use wardroom_state::{Keeper, Memory, Order, Source, Sources, Speaker, StoreError};
 
 use super::scene::Scene;
+use super::stop::Stop;
 use super::window::clip;
-use super::worker::{Stop, Worker};
+use super::worker::Worker;
 use crate::library::{self, Findings, IndexError, Mode, Passage, Search};
 use crate::tree::Context;
 

@@ -11,10 +11,12 @@ use wardroom_telemetry::Span;
 use wardroom_telemetry::metrics::{denied, retried};
 
 use super::observed;
+use super::pause::back_off;
 use super::report::Report;
 use super::request::{Aim, Prompt};
 use super::scene::Scene;
-use super::worker::{Stop, Worker, back_off};
+use super::stop::Stop;
+use super::worker::Worker;
 use crate::meters::{reservation, task_meters};
 use crate::{TurnError, TurnEvent, key_meters};
 

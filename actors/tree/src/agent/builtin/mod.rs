@@ -16,8 +16,9 @@ pub(super) use self::specs::{BuiltIn, Setting};
 use super::call::{Moved, shown_bytes};
 use super::observed::ToolUse;
 use super::scene::Scene;
+use super::stop::Stop;
 use super::window::cut;
-use super::worker::{Stop, Worker};
+use super::worker::Worker;
 use crate::modules::{self, ModuleError, Party};
 use crate::parameters::not_valid;
 

@@ -13,7 +13,7 @@ use wardroom_state::{RunId, RunState, Step, StoreError};
 use super::Runner;
 use super::course::Unit;
 use crate::agent::scene::Scene;
-use crate::agent::worker::Stop;
+use crate::agent::stop::Stop;
 use crate::trail::made_here;
 
 /// A parked workflow hears only of its agents' ends. One that has stopped looks at them after as long as they have been

@@ -24,7 +24,7 @@ use self::plan::Given;
 use self::units::Returned;
 use super::Agent;
 use super::scene::Scene;
-use super::worker::{Stop, failure};
+use super::stop::{Stop, failure};
 use crate::TurnError;
 
 /// Roughly the most that one command carries. With the one value that passes it, that is well within a proposal.

@@ -12,9 +12,10 @@ use wardroom_tools::ToolError;
 use super::course::{RESULT_BYTES_MAX, Status, TOO_LARGE, UNDO, Unit};
 use super::{COMMAND_BYTES_MAX, Runner};
 use crate::agent::outside::{self, CUT_OFF, Clearance, DOUBT, FIRST_PAUSE};
+use crate::agent::pause::back_off;
 use crate::agent::scene::Scene;
+use crate::agent::stop::Stop;
 use crate::agent::window::cut;
-use crate::agent::worker::{Stop, back_off};
 
 const STOPPED: &str = "the workflow had stopped";
 

@@ -15,7 +15,7 @@ pub(super) use self::model::provider;
 pub(crate) use self::model::{Asker, complete};
 pub(super) use self::tool::ToolUse;
 use super::scene::Scene;
-use super::worker::Stop;
+use super::stop::Stop;
 use crate::TurnError;
 use crate::trail::{Trail, first_trace};
 

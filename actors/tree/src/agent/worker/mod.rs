@@ -1,7 +1,6 @@
-//! The loop itself, and its one way of writing.
-//!
-//! A step is first noted in memory and then goes out with the next command, so that one command can end a step and
-//! begin the next. Nothing is sent to a model or a tool until all before it is committed.
+//! An agent's loop: it does what the journal says comes next, until the run is answered, parked or paused.
+
+mod writing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,10 +8,8 @@ use std::time::Duration;
 
 use wardroom_raft::{ReplicaError, Watch};
 use wardroom_space::Schema;
-use wardroom_state::{
-    Advance, Ask, Brief, Bug, Change, Command, Ending, Event, Fence, Origin, Outcome, Refusal, Resource, RunId,
-    RunState, Sources, Step, StoreError, Then, Time,
-};
+use wardroom_state::{Ask, Brief, Bug, Ending, Event, Fence, Origin, Refusal, RunId, RunState, Sources, Step};
+use wardroom_state::{StoreError, Then, Time};
 
 use super::Agent;
 use super::lineup::Lineup;
@@ -20,26 +17,12 @@ use super::progress::{Next, Progress, Rules};
 use super::recalled::Recalled;
 use super::report::Report;
 use super::scene::Scene;
+use super::stop::{Stop, failure};
 use crate::tree::Context;
 use crate::turn::Ticket;
 use crate::{TurnError, TurnEvent};
 
 const STEPS_DEFAULT: u32 = 50;
-
-/// Why an attempt stops before its run has an answer.
-pub(super) enum Stop {
-    /// The person has gone, the node is stopping, or the room has moved.
-    Left,
-    /// The same request already has this run.
-    Repeated(RunId),
-    Failed(TurnError),
-}
-
-impl<E: Into<TurnError>> From<E> for Stop {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
 
 pub(super) struct Worker<'a> {
     pub(super) agent: &'a Agent,
@@ -226,111 +209,6 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Adds a step, to go out with the next command.
-    pub(super) fn note(&mut self, step: Step) {
-        // Only the state's own steps are referred to by their index.
-        self.progress.add(u32::MAX, step.clone());
-        self.unsent.push(step);
-    }
-
-    pub(super) async fn flush(&mut self) -> Result<(), Stop> {
-        if self.unsent.is_empty() && self.fence.is_some() {
-            Ok(())
-        } else {
-            self.commit(Vec::new(), Then::Continue).await
-        }
-    }
-
-    /// The same, but a turn that has nothing to record does not begin.
-    pub(super) async fn flush_any(&mut self) -> Result<(), Stop> {
-        if self.unsent.is_empty() { Ok(()) } else { self.flush().await }
-    }
-
-    /// Notes what a reply drew on, to go out with it.
-    pub(super) fn cite(&mut self, sources: Sources) {
-        if !sources.is_empty() && sources != self.cited.0 {
-            self.cited = (sources, false);
-        }
-    }
-
-    /// Commits `step` with `changes`, or neither. A refusal of them comes back as a value.
-    pub(super) async fn attempt(&mut self, step: Step, changes: Vec<Change>) -> Result<Result<(), Refusal>, Stop> {
-        if self.fence.is_none() || !changes.is_empty() {
-            self.flush().await?;
-        }
-        self.unsent.push(step.clone());
-        match self.commit(changes, Then::Continue).await {
-            Ok(()) => {
-                self.progress.add(u32::MAX, step);
-                Ok(Ok(()))
-            }
-            Err(Stop::Failed(TurnError::Replica(ReplicaError::Refused(refusal)))) if !self.released => {
-                self.unsent.pop();
-                Ok(Err(refusal))
-            }
-            Err(stop) => Err(stop),
-        }
-    }
-
-    pub(super) async fn commit(&mut self, mut changes: Vec<Change>, then: Then) -> Result<(), Stop> {
-        let fence = match (self.fence, &then) {
-            (Some(fence), _) => fence,
-            (None, Then::Reserve(reservation)) if self.unsent.is_empty() => {
-                return self.begin(Some(reservation.clone())).await.map(drop);
-            }
-            (None, _) => self.begin(None).await?,
-        };
-        #[cfg(test)]
-        self.context.fuse.burn().await;
-        changes.extend((!self.cited.1).then(|| Change::Cite(self.cited.0.clone())));
-        let advance = Advance { fence, number: self.advances, steps: self.unsent.clone(), changes, then };
-        let outcome = self.context.replica.write(Command::Advance(advance)).await;
-        #[cfg(test)]
-        self.context.fuse.burn().await;
-        self.released = match &outcome {
-            Ok(outcome) => *outcome != Outcome::Advanced(RunState::Running),
-            Err(error) => matches!(error, ReplicaError::Refused(Refusal::Fenced | Refusal::RoomRemoved)),
-        };
-        outcome?;
-        (self.advances, self.cited.1) = (self.advances + 1, true);
-        let own = std::mem::take(&mut self.unsent).len();
-        Ok(self.catch_up(own)?)
-    }
-
-    /// Reads the entries that are new, passing over the `own` steps that the agent has just sent.
-    fn catch_up(&mut self, own: usize) -> Result<(), StoreError> {
-        let view = self.context.replica.view();
-        let entries = view.run(self.id)?.map_or(0, |run| run.entries);
-        if self.released || entries as usize == self.seen as usize + own {
-            self.seen = entries;
-            return Ok(());
-        }
-        let mut own = 0..own;
-        for entry in view.journal(self.id, self.seen) {
-            let entry = entry?;
-            self.seen = entry.index + 1;
-            if matches!(entry.step, Step::Decided(_) | Step::Lapsed { .. }) || own.next().is_none() {
-                self.progress.add(entry.index, entry.step);
-            }
-        }
-        Ok(())
-    }
-
-    async fn begin(&mut self, reservation: Option<wardroom_state::Reservation>) -> Result<Fence, Stop> {
-        let ticket = self.ticket.ok_or(Refusal::Fenced)?;
-        let begin =
-            Command::BeginTurn { turn: ticket.turn.clone(), epoch: self.agent.epoch, reservation, once: ticket.once };
-        match self.context.replica.write(begin).await? {
-            Outcome::Begun(fence) => {
-                ticket.tell(TurnEvent::Begun);
-                Ok(*self.fence.insert(fence))
-            }
-            Outcome::Repeated(Resource::Run(run)) => Err(Stop::Repeated(run)),
-            Outcome::Repeated(Resource::Message(..)) => Err(Refusal::HandedOver.into()),
-            _ => Err(Refusal::KeyReused.into()),
-        }
-    }
-
     pub(super) fn is_released(&self) -> bool {
         self.released
     }
@@ -374,24 +252,4 @@ impl<'a> Worker<'a> {
             done = work => Ok(done),
         }
     }
-}
-
-/// How a task ends that met an error. Anyone may read the reason, so what a server said is kept apart.
-pub(super) fn failure(error: &TurnError) -> Ending {
-    match error {
-        TurnError::Model { name, error: cause } => {
-            Ending::Failed { reason: format!("the model `{name}` failed"), cause: Some(cause.to_string()) }
-        }
-        TurnError::GaveUp(reason) => Ending::failed(reason),
-        other => Ending::failed(other.to_string()),
-    }
-}
-
-/// The pause before the next try after `faults` failures: `first`, doubled each time, or longer if the server asks.
-pub(super) fn back_off(first: Duration, faults: u32, asked: Option<Duration>) -> Duration {
-    const OWN_MAX: Duration = Duration::from_secs(5 * 60);
-    const ASKED_MAX: Duration = Duration::from_secs(60 * 60);
-    let own = first.saturating_mul(2u32.saturating_pow(faults.saturating_sub(1))).min(OWN_MAX);
-    // Up to a quarter more, so that tasks which failed together do not all come back together.
-    own.max(asked.unwrap_or_default().min(ASKED_MAX)) + own * u32::from(wardroom_raft::random::<1>()[0]) / 1024
 }
