@@ -232,7 +232,7 @@ impl Cast {
         let mut window = members(player.turn.unwrap_or(0));
         let sensed = window.by_ref().take(SENSED_MAX).map(|(_, id, entity, at)| Sensed {
             id: Arc::clone(id),
-            kind: if entity.is_spawned() { Kind::Spawned } else { Kind::Tracked },
+            kind: entity.kind(),
             at,
             dwell_s: entity.dwell_ms() / 1000,
             attributes: entity.attributes.clone(),

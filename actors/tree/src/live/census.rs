@@ -97,7 +97,7 @@ impl Census {
         found.sort_unstable_by_key(|it| it.0);
         let seen = found.into_iter().map(|((distance, id, number), room, point, entity)| Seen {
             cursor: (distance, Arc::clone(id), number),
-            kind: entity.map_or(Kind::Agent, |it| if it.is_spawned() { Kind::Spawned } else { Kind::Tracked }),
+            kind: entity.map_or(Kind::Agent, Entity::kind),
             room: room.and_then(|room| layout.path_of(room)),
             point,
             time: entity.map_or(now, Entity::time),

@@ -2,8 +2,11 @@
 //!
 //! It does no I/O and reads no clock. Visits are timed by the fixes, and only silence by the host's clock.
 
+mod entity;
+mod rooms;
+
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +14,9 @@ use serde_json::Value;
 use wardroom_space::{Point, RoomIx};
 use wardroom_state::{Grant, Leaving, PlaceNumber, Presence, Refusal, Scope, Sighting, Spawned, Time};
 
+pub(super) use self::entity::Entity;
+use self::entity::weight;
+use self::rooms::{Crowd, Rooms, may_enter};
 use crate::Layout;
 
 /// Every entity is held in its host's memory.
@@ -19,10 +25,6 @@ pub(super) const ENTITIES_MAX: usize = 500_000;
 const ATTRIBUTES_BYTES_MAX: usize = 512 << 20;
 /// How many entities are routed by a new map at a time.
 const REDRAWN_AT_ONCE: usize = 2000;
-/// An entity that is within the margin crosses all the same, once it has kept to the other side for this long and this
-/// many fixes. Jitter that drifts does that too, so it must also be two margins from where it last crossed.
-const SETTLED_MS: u64 = 30_000;
-const SETTLED_FIXES: u32 = 20;
 
 /// One position of one entity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,69 +39,6 @@ pub struct Fix {
     pub attributes: Option<Arc<Value>>,
 }
 
-pub(super) struct Entity {
-    /// None until its first fix since this host took over.
-    pub(super) point: Option<Point>,
-    pub(super) time_us: u64,
-    pub(super) attributes: Option<Arc<Value>>,
-    pub(super) visit: Option<Visit>,
-    /// The rights of whoever last sent it, by which it is routed. None if it was spawned.
-    sender: Option<Arc<Grant>>,
-    /// When it times out, and when it is next looked at for that.
-    deadline: u64,
-    alarm: u64,
-    drift: Option<Drift>,
-    /// Where it last crossed a border.
-    crossed: Option<Point>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Visit {
-    pub(super) room: PlaceNumber,
-    pub(super) since: Time,
-    has_dwelled: bool,
-    /// Its place in the room's crowd.
-    rank: u64,
-}
-
-/// The latest fixes, which all lay in another room, or outside, but too near the border to count.
-#[derive(Clone, Copy)]
-struct Drift {
-    to: Option<PlaceNumber>,
-    since: Time,
-    fixes: u32,
-}
-
-/// Who is in a room.
-#[derive(Default)]
-pub(super) struct Crowd {
-    /// In the order of their coming.
-    pub(super) members: BTreeMap<u64, Arc<str>>,
-    pub(super) spawned: usize,
-    /// It changes whenever any of them does.
-    pub(super) version: u64,
-}
-
-impl Crowd {
-    pub(super) fn tracked(&self) -> usize {
-        self.members.len() - self.spawned
-    }
-}
-
-impl Entity {
-    pub(super) fn is_spawned(&self) -> bool {
-        self.sender.is_none()
-    }
-
-    pub(super) fn time(&self) -> Time {
-        Time(self.time_us / 1000)
-    }
-
-    pub(super) fn dwell_ms(&self) -> u64 {
-        self.visit.map_or(0, |visit| self.time().0.saturating_sub(visit.since.0))
-    }
-}
-
 pub(crate) struct Tracker {
     pub(super) entities: HashMap<Arc<str>, Entity>,
     rooms: Rooms,
@@ -108,114 +47,6 @@ pub(crate) struct Tracker {
     unrouted: Vec<Arc<str>>,
     /// Roughly what all their attributes take.
     attribute_bytes: usize,
-}
-
-/// Roughly the memory that an entity's attributes take.
-fn weight(attributes: Option<&Arc<Value>>) -> usize {
-    fn of(value: &Value) -> usize {
-        size_of::<Value>()
-            + match value {
-                Value::String(text) => text.len(),
-                Value::Array(items) => 2 * items.iter().map(of).sum::<usize>(),
-                Value::Object(fields) => 2 * fields.iter().map(|(name, it)| 48 + name.len() + of(it)).sum::<usize>(),
-                _ => 0,
-            }
-    }
-    attributes.map_or(0, |it| of(it))
-}
-
-/// The part of a tracker that changes while one entity is in hand.
-struct Rooms {
-    layout: Arc<Layout>,
-    crowds: HashMap<PlaceNumber, Crowd>,
-    counter: u64,
-    sightings: Vec<Sighting>,
-    /// The rooms that have got their first tracked entity.
-    woken: Vec<PlaceNumber>,
-}
-
-fn may_enter(layout: &Layout, grant: &Grant, room: RoomIx) -> bool {
-    grant.may_enter(layout.room_scope(room), &layout.atlas().room(room).audience)
-}
-
-impl Rooms {
-    fn touch(&mut self, room: PlaceNumber) -> &mut Crowd {
-        self.counter += 1;
-        let crowd = self.crowds.entry(room).or_default();
-        crowd.version = self.counter;
-        crowd
-    }
-
-    fn join(&mut self, id: &Arc<str>, entity: &mut Entity, room: PlaceNumber, since: Time) {
-        let crowd = self.touch(room);
-        entity.visit = Some(Visit { room, since, has_dwelled: false, rank: crowd.version });
-        crowd.members.insert(crowd.version, Arc::clone(id));
-        crowd.spawned += usize::from(entity.is_spawned());
-        if crowd.tracked() == 1 && !entity.is_spawned() {
-            self.woken.push(room);
-        }
-    }
-
-    fn part(&mut self, entity: &mut Entity) {
-        let Some(visit) = entity.visit.take() else { return };
-        let crowd = self.touch(visit.room);
-        crowd.members.remove(&visit.rank);
-        crowd.spawned -= usize::from(entity.is_spawned());
-        if crowd.members.is_empty() {
-            self.crowds.remove(&visit.room);
-        }
-    }
-
-    fn leave(&mut self, id: &str, entity: &mut Entity, why: Leaving) -> Option<Sighting> {
-        let sighting = entity.visit.map(|_| Sighting::Out { entity: id.to_owned(), at: entity.time(), why });
-        self.part(entity);
-        sighting
-    }
-
-    /// Works out an entity's room afresh. A fix counts towards its settling, and a redrawn map does not.
-    fn place(&mut self, id: &Arc<str>, entity: &mut Entity, why: Leaving) {
-        let layout = &self.layout;
-        let from = entity.visit.and_then(|visit| layout.find_room(visit.room));
-        let has_lost_room = entity.visit.is_some() && from.is_none();
-        let Some((point, sender)) = entity.point.zip(entity.sender.as_deref()) else {
-            let is_stranded = from.zip(entity.point).is_some_and(|(room, at)| !layout.atlas().room_covers(room, at));
-            let out = (has_lost_room || is_stranded).then(|| self.leave(id, entity, why)).flatten();
-            return self.sightings.extend(out);
-        };
-        let may_enter = |room| may_enter(layout, sender, room);
-        let to = layout.atlas().room_at(point, &may_enter);
-        if to == from && !has_lost_room {
-            entity.drift = None;
-            return;
-        }
-        let (number, at) = (to.map(|room| layout.room_id(room).number), entity.time());
-        let known = entity.drift.filter(|it| it.to == number);
-        // The margin is for fixes that wander, and it is the border that has moved.
-        let is_overtaken = why == Leaving::Redrawn && known.is_none();
-        let mut drift = known.unwrap_or(Drift { to: number, since: at, fixes: 0 });
-        drift.fixes = drift.fixes.saturating_add(u32::from(why == Leaving::Moved));
-        let is_settled = drift.fixes >= SETTLED_FIXES
-            && at.0 - drift.since.0 >= SETTLED_MS
-            && entity.crossed.is_none_or(|last| last.distance_m(point) >= 2.0 * layout.network().presence.margin_m);
-        if !(has_lost_room || is_overtaken || is_settled || layout.atlas().is_clear(point, [from, to], &may_enter)) {
-            entity.drift = Some(drift);
-            return;
-        }
-        let door = to.map(|room| layout.door(room));
-        let out = self.leave(id, entity, why);
-        (entity.drift, entity.crossed) = (None, Some(point));
-        let Some((room, door)) = number.zip(door) else { return self.sightings.extend(out) };
-        self.join(id, entity, room, drift.since);
-        self.sightings.push(Sighting::In {
-            entity: id.to_string(),
-            room,
-            door,
-            since: drift.since,
-            at,
-            why,
-            spawned: None,
-        });
-    }
 }
 
 impl Tracker {
@@ -414,39 +245,6 @@ impl Tracker {
                 }
                 None => {}
             }
-        }
-    }
-}
-
-impl Entity {
-    fn tracked(sender: Arc<Grant>, time_us: u64, deadline: u64) -> Self {
-        let (sender, alarm) = (Some(sender), deadline);
-        Self {
-            point: None,
-            time_us,
-            attributes: None,
-            visit: None,
-            sender,
-            deadline,
-            alarm,
-            drift: None,
-            crossed: None,
-        }
-    }
-
-    fn spawned(Spawned { point, attributes, until }: Spawned, at: Time) -> Self {
-        let (point, attributes) = (Some(point), Some(Arc::new(attributes.into())));
-        let (time_us, deadline) = (at.0 * 1000, until.0);
-        Self {
-            point,
-            time_us,
-            attributes,
-            visit: None,
-            sender: None,
-            deadline,
-            alarm: deadline,
-            drift: None,
-            crossed: None,
         }
     }
 }
