@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use wardroom_space::Room;
-use wardroom_state::{PlaceNumber, PopUp, StoreError, decode};
+use wardroom_state::{PopUp, StoreError, decode};
 
 use super::{Layout, Numbers, places};
 
@@ -55,10 +55,5 @@ impl Layout {
     /// A number that rises with each new version, and each pop-up that opens or closes.
     pub fn revision(&self) -> u64 {
         self.version + self.filed.as_ref().map_or(0, |(revision, _)| *revision)
-    }
-
-    /// The number of the community at this index.
-    pub fn number_of_community(&self, community: usize) -> PlaceNumber {
-        self.numbers[community].community
     }
 }
