@@ -59,14 +59,6 @@ impl NewTask {
     }
 }
 
-impl Card {
-    pub(super) fn halt(&mut self) {
-        if self.undoing == Undoing::Ready {
-            self.undoing = Undoing::Halted;
-        }
-    }
-}
-
 /// What to change on a card. The first four can change only until an agent begins on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are those of a card and its brief")]
