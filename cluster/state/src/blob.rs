@@ -65,7 +65,7 @@ impl Tx<'_> {
         }
         let mut upload = match self.get::<Upload>(upload_slot(blob))? {
             Some(upload) => upload,
-            None if self.scan(&slot(blob), None, Order::Ascending).next().transpose()?.is_some() => {
+            None if self.has_any(&slot(blob))? => {
                 return Err(Refusal::Taken("blob").into());
             }
             None => {

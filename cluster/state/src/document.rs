@@ -100,7 +100,7 @@ impl<S: Read> State<S> {
 
     /// Whether a shelf holds anything.
     pub fn has_documents(&self, network: NetworkId, shelf: &Shelf) -> Result<bool, StoreError> {
-        Ok(self.scan(&shelf.slot(network), None, Order::Ascending).next().transpose()?.is_some())
+        self.has_any(&shelf.slot(network))
     }
 }
 

@@ -122,7 +122,7 @@ impl<S: Read> State<S> {
 
     /// Whether a network has any webhook.
     pub fn has_webhooks(&self, network: NetworkId) -> Result<bool, StoreError> {
-        Ok(self.scan(&Slot::of(network, Table::Webhooks), None, Order::Ascending).next().transpose()?.is_some())
+        self.has_any(&Slot::of(network, Table::Webhooks))
     }
 
     /// The first event that some webhook is not known to have been sent.

@@ -64,7 +64,7 @@ pub use live::{
     check_signals,
 };
 pub use machine::{State, apply};
-pub use memory::{Keeper, MEMORY_BYTES_MAX, Memory};
+pub use memory::{Keeper, Memory};
 pub use network::{NetworkChange, NetworkRecord};
 pub use node::{Enrolled, Health, Intent, Node, VERSION, check_version};
 pub use owner::{Among, Owner};

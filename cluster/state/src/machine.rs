@@ -68,6 +68,11 @@ impl<S: Read> State<S> {
         Ok(self.store.get(&slot.0)?.is_some())
     }
 
+    /// Whether any key lies under `prefix`.
+    pub(crate) fn has_any(&self, prefix: &Slot) -> Result<bool, StoreError> {
+        Ok(self.scan(prefix, None, Order::Ascending).next().transpose()?.is_some())
+    }
+
     /// The pairs under `prefix`, in `order`, that come after the key `prefix` + `after`.
     pub(crate) fn scan(&self, prefix: &Slot, after: Option<&[u8]>, order: Order) -> Pairs<'_> {
         match (after.map(|after| prefix.clone().and(after)), order) {

@@ -9,7 +9,7 @@ use crate::{Among, MemoryId, NetworkId, Order, Outcome, Owner, PlaceNumber, Read
 use crate::{StoreError, Time};
 
 /// The most bytes in one memory, which is a sentence or two.
-pub const MEMORY_BYTES_MAX: usize = 1000;
+const MEMORY_BYTES_MAX: usize = 1000;
 /// A talkative guest cannot fill the disk. At the limit, remembering is refused and nothing is pushed out.
 const KEPT_MAX: usize = 10_000;
 

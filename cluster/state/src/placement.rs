@@ -61,8 +61,7 @@ impl<S: Read> State<S> {
 
     /// Whether a node hosts no room, and has finished its steps in those that it had.
     pub fn is_drained(&self, node: &Node) -> Result<bool, StoreError> {
-        let first = self.scan(&lingering(node.member.id), None, Order::Ascending).next().transpose()?;
-        Ok(node.rooms == 0 && first.is_none())
+        Ok(!self.has_any(&lingering(node.member.id))? && node.rooms == 0)
     }
 
     fn hosted_by(&self, node: NodeId, after: Option<RoomId>, most: usize) -> Result<Vec<RoomId>, StoreError> {

@@ -129,9 +129,3 @@ impl Tx<'_> {
         self.publish(stamp.room, &stamp.path, &stamp.owner, stamp.key, None, what)
     }
 }
-
-impl<S: Read> State<S> {
-    fn has_any(&self, prefix: &Slot) -> Result<bool, StoreError> {
-        Ok(self.scan(prefix, None, crate::Order::Ascending).next().transpose()?.is_some())
-    }
-}
