@@ -13,7 +13,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 use crate::baseline::{Nearness, PROBE_ROWS, PROBES};
-use crate::keywords::{Keywords, SHELF, Stored, label};
+use crate::keywords::{Keywords, Stored};
 use crate::ledger::Ledger;
 use crate::matrix::{DIMENSIONS_MAX, Matrix, quantize};
 use crate::search::{self, Visible};
@@ -137,8 +137,10 @@ impl Index {
     }
 
     /// Whether there is any text on one of these shelves, for any audience.
-    pub fn has_any(&self, shelves: &[String]) -> bool {
-        // A fault is left for the search to report.
+    #[cfg(test)]
+    pub(crate) fn has_any(&self, shelves: &[String]) -> bool {
+        use crate::keywords::{SHELF, label};
+
         let holds = |shelf: String, view: &View| view.segments.iter().any(|it| it.first(SHELF, &shelf) != Ok(None));
         let view = self.view();
         shelves.iter().any(|shelf| holds(label(shelf), &view))
@@ -165,7 +167,7 @@ impl Index {
     }
 
     /// Names the model whose vectors are wanted. Another than before, or none, drops every vector.
-    pub fn use_model(&self, model: Option<&str>) -> Result<(), Error> {
+    pub fn use_model(&self, model: Option<&str>) {
         let is_in_use = || self.current.read().model.as_deref() == model;
         if !is_in_use() {
             let writer = &mut *self.writer.lock();
@@ -173,7 +175,6 @@ impl Index {
                 self.start_again(writer, model);
             }
         }
-        Ok(())
     }
 
     fn start_again(&self, writer: &mut Writer, model: Option<&str>) {

@@ -56,7 +56,7 @@ fn topics(text: &str) -> Vec<f32> {
 
 /// Embeds all that is pending, and returns the texts that were chunks'.
 fn embed(index: &Index, model: impl Fn(&str) -> Vec<f32>) -> Vec<String> {
-    index.use_model(Some(MODEL)).unwrap();
+    index.use_model(Some(MODEL));
     let mut texts = Vec::new();
     while index.lag() > 0 {
         let pending = index.pending(256).unwrap();

@@ -39,7 +39,7 @@ fn a_chunk_without_a_vector_is_not_buried() {
 #[test]
 fn only_new_text_is_embedded() {
     let (index, _folder) = index_of(&["# A\nOne.\n# B\nTwo.", "Shared.", "Shared."]);
-    index.use_model(Some(MODEL)).unwrap();
+    index.use_model(Some(MODEL));
     assert_eq!((index.lag(), index.pending(1).unwrap().len(), index.pending(0).unwrap().len()), (4, 1, 0));
     assert_eq!(embed(&index, topics), ["A\nOne.", "B\nTwo.", "Shared."]);
     index.update(vec![put(0, "# A\nOne.\n# B\nThree."), Change::Remove { id: 1 }], 2).unwrap();
@@ -52,7 +52,7 @@ fn only_new_text_is_embedded() {
 #[test]
 fn a_late_vector_is_not_given_to_another_chunk() {
     let (index, _folder) = index_of(&SHOP[..1]);
-    index.use_model(Some(MODEL)).unwrap();
+    index.use_model(Some(MODEL));
     let late: Vec<_> = index.pending(99).unwrap().iter().map(|it| (it.key, topics(&it.text))).collect();
     index.put_vectors("another", late.clone()).unwrap();
     assert_eq!(index.lag(), 1);
@@ -66,10 +66,10 @@ fn a_late_vector_is_not_given_to_another_chunk() {
 fn another_model_starts_again() {
     let (index, folder) = index_of(&SHOP);
     embed(&index, topics);
-    index.use_model(Some("another")).unwrap();
+    index.use_model(Some("another"));
     assert_eq!((index.lag(), found_by_both(&index, "money back")), (3, vec![]));
     assert_eq!(embed(&index, topics).len(), 3);
-    index.use_model(None).unwrap();
+    index.use_model(None);
     assert!(index.lag() == 0 && !folder.path().join("vectors").exists());
 }
 
@@ -98,7 +98,7 @@ fn useless_vectors_leave_the_keywords_working() {
         assert_eq!(ids(index.search(&Query { vector: Some(&vector), ..query("refund") }).unwrap()), [0]);
     }
     let (index, _folder) = index_of(&SHOP);
-    index.use_model(Some(MODEL)).unwrap();
+    index.use_model(Some(MODEL));
     let error = index.put_vectors(MODEL, vec![(0, vec![1.0]), (1, vec![1.0, 2.0])]).unwrap_err();
     assert_eq!(error.to_string(), "the search index failed: `topics` gave vectors of both 1 and 2 dimensions");
 }

@@ -105,7 +105,7 @@ impl Stack {
         if slot.is_none() {
             let index = Index::open(&self.folder)?;
             if let (1.., model) = &*self.model.lock() {
-                index.use_model(model.as_deref())?;
+                index.use_model(model.as_deref());
             }
             self.revision.store(index.revision(), Ordering::Release);
             *slot = Some(index);
@@ -122,7 +122,7 @@ impl Stack {
         self.with(move |stack, index| {
             let mut model = stack.model.lock();
             if model.0 < wanted.0 {
-                index.use_model(wanted.1.as_deref())?;
+                index.use_model(wanted.1.as_deref());
                 (*model, *stack.fault.lock(), *stack.shunned_until.lock()) = (wanted.clone(), None, None);
             }
             Ok(model.1 == wanted.1)
