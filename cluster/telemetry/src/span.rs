@@ -32,7 +32,7 @@ fn setup() -> &'static Setup {
 }
 
 /// Whether the operator has asked for messages, arguments and results in spans.
-pub fn records_content() -> bool {
+fn records_content() -> bool {
     setup().records_content
 }
 
