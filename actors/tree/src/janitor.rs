@@ -1,5 +1,7 @@
-//! The node's one listener, and the leader's one timer. It wakes this node's rooms that have tasks, proposes a sweep when
-//! something is due, and lets go of layouts and tools that have been replaced. Tasks that wait therefore cost nothing.
+//! The node's upkeep. It wakes this node's rooms that have tasks, lets go of layouts and tools that have been replaced
+//! and, on the leader, proposes a sweep when something is due. Tasks that wait therefore cost nothing.
+//!
+//! It also runs the loops that keep the indexes and the stages and, on the leader, the schedules and the modules.
 
 use std::sync::Arc;
 use std::time::Duration;

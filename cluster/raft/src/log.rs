@@ -1,8 +1,8 @@
 //! The Raft log on disk.
 //!
 //! One thread makes every write, in the order asked. Whatever queues up while it syncs goes into its next sync, so
-//! concurrent writers share the cost. The latest entries are read from memory, written or not, and Raft is told that it is
-//! durable only after the sync.
+//! concurrent writers share the cost. The latest entries are read from memory, written or not. Raft is told that an
+//! entry is durable only after the sync.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;

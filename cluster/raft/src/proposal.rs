@@ -23,14 +23,14 @@ pub(crate) const SERVICE: &str = "propose";
 /// How many of other nodes' proposals a leader remembers. A node that is further behind must first catch up.
 const REMEMBERED: usize = 32_768;
 
-/// What came of an entry on this node.
+/// What came of a proposal on this node.
 pub(crate) enum Fate {
     Applied(Result<Outcome, Refusal>),
-    /// The state at that entry.
+    /// The state at its entry.
     Checkpoint(Snapshot),
 }
 
-/// The entries that someone on this node is waiting for.
+/// The proposals that someone on this node is waiting for.
 #[derive(Default)]
 pub(crate) struct Awaited(Mutex<HashMap<ProposalId, Expected>>);
 
@@ -66,7 +66,7 @@ impl Awaited {
         }
     }
 
-    /// A snapshot has passed over entries, which may have been these.
+    /// A snapshot has passed over entries, which may have held these.
     pub(crate) fn give_up(&self) {
         self.0.lock().clear();
     }
@@ -105,7 +105,7 @@ pub(crate) struct Taken {
 }
 
 impl Core {
-    /// Returns the entry's fate here. It tries for as long as it is awaited.
+    /// Returns the proposal's fate here. It tries for as long as it is awaited.
     pub(crate) async fn propose(&self, proposal: Encoded, decoded: Option<Box<Proposal>>) -> Option<Fate> {
         let (id, waiting) = (proposal.id, self.machine.awaited.expect(proposal.id, decoded));
         let offers = async {

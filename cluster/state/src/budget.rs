@@ -2,8 +2,8 @@
 //!
 //! A model call starts only once its worst case fits in every budget on its path, so no crowd can overspend one. A call
 //! that is cut off is charged all that it reserved, in the period that reserved it. A task that does not fit waits in
-//! line, and is woken when a settlement, a new period or a new file may have made room. The line is ordered
-//! by need, so one that can never fit holds up nobody, and waking stops at the first that does not.
+//! line, and is woken when a settlement, a new period or a new file may have made room. The line is ordered by need, so
+//! one that can never fit holds up nobody, and waking stops at the first that does not.
 
 use std::fmt;
 use std::time::Duration;

@@ -11,7 +11,7 @@ use crate::{
     RoomId, RunId, RunState, TaskUpdate, Time, Turn,
 };
 
-/// One entry of the log.
+/// A command, as the log holds it. Several may share one entry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proposal {
     /// The proposer's clock. The log's time is the latest of these so far, so it never goes back.

@@ -67,7 +67,7 @@ pub enum Refusal {
     /// The action does not suit what is asked.
     #[error("{0}")]
     WrongAction(String),
-    /// The task's state does not allow this.
+    /// The record's state does not allow this.
     #[error("{0}")]
     WrongState(&'static str),
     /// There would be more of something than is allowed.

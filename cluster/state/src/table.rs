@@ -37,7 +37,7 @@ pub(crate) enum Table {
     Network = 16,
     /// Blob id → its header; blob id, chunk number → bytes.
     Blobs = 17,
-    /// Room number → placement.
+    /// Room number → its placement, and how much work it has.
     Rooms = 18,
     /// Key id → key.
     Keys = 19,
@@ -51,13 +51,13 @@ pub(crate) enum Table {
     ConversationsByRoom = 23,
     /// Hashed owner, conversation id.
     ConversationsByOwner = 24,
-    /// Run id, part → its record, brief, journal entries, artifacts and sources.
+    /// Run id, part → its record, brief, journal entries, artifacts, dependencies and sources.
     Runs = 25,
     /// Room number, run id, for each run that an agent holds.
     Running = 26,
     /// Room number, rank, card number, run id, for each task that is ready.
     Queue = 27,
-    /// Network, room or owner; state; card number; run id.
+    /// Network, room or owner, and a state; or a hashed thread. Then card number, run id.
     TaskIndex = 28,
     /// Run id, then the id of a run that must hear when it ends.
     Followers = 29,
@@ -81,7 +81,7 @@ pub(crate) enum Table {
     Reported = 38,
     /// Counter → its last value.
     Counters = 39,
-    /// Version → a workflow as it then was.
+    /// Version → a workflow as it then was; version, zero → whether that has an `undo`.
     Workflows = 40,
     /// Hashed name → how far a schedule has fired.
     Schedules = 41,

@@ -11,7 +11,7 @@ use super::Link;
 use crate::Member;
 use crate::types::ClusterId;
 
-/// The oldest and the newest protocol that this release speaks. Messages are stored by field name, so adding a field or
+/// The oldest and the newest protocol that this release speaks. Messages carry their field names, so adding a field or
 /// a service needs no new number. A release that does need one must keep speaking the last, for rolling upgrades.
 const PROTOCOLS: (u32, u32) = (1, 1);
 const HELLO_BYTES_MAX: u16 = 4096;

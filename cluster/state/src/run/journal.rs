@@ -80,9 +80,9 @@ pub enum CallOutcome {
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Doing {
-    /// Nothing: its condition is false, or its list is empty.
+    /// Nothing: its condition is false.
     Skip,
-    /// The same, for each of these.
+    /// Its work once for each of these, of which there may be none.
     Each { items: Vec<Value> },
     /// A call to a tool, which may be one that takes the step back.
     Call { tool: String, arguments: Value, undoes: bool },
