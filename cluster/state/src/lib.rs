@@ -24,6 +24,7 @@ mod memory;
 pub mod modules;
 mod network;
 mod node;
+mod owner;
 mod placement;
 mod planted;
 mod pop_up;
@@ -50,7 +51,7 @@ pub use blob::{Blob, CHUNK_BYTES};
 pub use budget::{Holder, Meter, Reservation, Shortfall, Spending};
 pub use codec::{decode, encode};
 pub use command::{Command, Event, Outcome, Proposal};
-pub use conversation::{Among, Conversation, Message, Owner, Speaker, Summary};
+pub use conversation::{Conversation, Message, Speaker, Summary};
 pub use document::{Document, Shelf};
 pub use feed::{FeedEvent, Happening};
 pub use handover::{Answerer, Arrival, Handover, Passing};
@@ -63,9 +64,10 @@ pub use live::{
     check_signals,
 };
 pub use machine::{State, apply};
-pub use memory::{Keeper, MEMORY_BYTES_MAX, Memory};
+pub use memory::{Keeper, Memory};
 pub use network::{NetworkChange, NetworkRecord};
 pub use node::{Enrolled, Health, Intent, Node, VERSION, check_version};
+pub use owner::{Among, Owner};
 pub use placement::Placement;
 pub use planted::Bug;
 pub use pop_up::{PopUp, PopUps};

@@ -13,8 +13,10 @@ use wardroom_state::{CallId, CallOutcome, ClientTool, Ending, Framing, Said, Spe
 
 use super::progress::Progress;
 use super::scene::Scene;
-use super::window::{Past, render, render_reply};
-use super::worker::{Stop, Worker};
+use super::stop::Stop;
+use super::window::{Past, render_calls, render_reply};
+use super::worker::Worker;
+use crate::parameters::{UNREADABLE, not_valid};
 use crate::{TurnError, TurnEvent};
 
 /// How many of a transcript's latest replies are looked up.
@@ -53,9 +55,9 @@ pub(super) fn fault_in(tool: &ClientTool, arguments: &Result<Value, String>) -> 
     if !tool.is_offered {
         return Some("this tool may not be called now".into());
     }
-    let Ok(arguments) = arguments else { return Some("the arguments were cut off, or are not a JSON object".into()) };
+    let Ok(arguments) = arguments else { return Some(UNREADABLE.into()) };
     let checked = tool.is_strict.then(|| Schema::new(&tool.parameters)?.check(arguments))?;
-    checked.err().map(|fault| format!("the arguments are not valid: {fault}"))
+    checked.err().map(not_valid)
 }
 
 impl Worker<'_> {
@@ -158,9 +160,7 @@ impl Worker<'_> {
         said: &Said,
     ) -> Result<Option<Vec<Vec<Message>>>, StoreError> {
         let is_own = |run: &wardroom_state::Run| {
-            run.owner == self.origin.owner
-                && run.turn.as_ref().is_some_and(|turn| turn.hands_back)
-                && scene.viewer.as_ref().is_some_and(|it| it.may_see(&scene.layout, run.room, &run.owner, run.key))
+            run.owner == self.origin.owner && run.turn.as_ref().is_some_and(|turn| turn.hands_back) && scene.sees(run)
         };
         if !view.run(turn)?.is_some_and(|run| is_own(&run)) {
             return Ok(None);
@@ -174,6 +174,6 @@ impl Worker<'_> {
                 None => return Ok(None),
             }
         }
-        Ok(Some(render(&progress.work).into_iter().filter(|group| group.len() > 1).collect()))
+        Ok(Some(render_calls(&progress.work)))
     }
 }

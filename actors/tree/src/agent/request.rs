@@ -3,11 +3,12 @@
 //! What stays the same from turn to turn comes first: the system prompt, the summary and the history. What changes is
 //! added to the latest message as notes. So a server can reuse its work on nearly all of a long conversation.
 
-use wardroom_models::{Message, Purpose, Request, ToolSpec};
+use wardroom_models::{Purpose, Request, ToolSpec};
 use wardroom_raft::View;
 use wardroom_space::Provider;
 use wardroom_state::{Framing, Handover, Order, Passing, Role, Sources, StoreError, Summary};
 
+use super::builtin::BuiltIn;
 use super::framed::{self, Transcript};
 use super::progress::Progress;
 use super::prompt::{self, Part};
@@ -15,7 +16,7 @@ use super::recalled::{Shown, fenced};
 use super::report::Report;
 use super::scene::Scene;
 use super::summary::{self, Due};
-use super::window::{self, Past, Window, render};
+use super::window::{self, Past, Window, render, render_calls};
 use super::worker::Worker;
 use crate::TurnError;
 
@@ -137,10 +138,8 @@ impl Worker<'_> {
             let steps = steps.iter().cloned().chain(render(exchange)).collect();
             Window::new(request, opening, steps, window).map(|window| (window, sources))
         };
-        let (recalled, may_forget) = (
-            self.recalled.as_ref().filter(|_| result.is_none()),
-            scene.can("memory.write") || scene.can("memory.room"),
-        );
+        let recalled = self.recalled.as_ref().filter(|_| result.is_none());
+        let may_forget = BuiltIn::Forget.is_allowed(scene, self.setting(result.is_some()));
         let shown = |tokens| recalled.map(|recalled| recalled.show(tokens, may_forget)).unwrap_or_default();
         // A message that fits by itself is not refused for what was found for it.
         let (fitted, sources) = fit(shown(room / RECALLED_SHARE)).or_else(|_| fit(shown(0)))?;
@@ -206,12 +205,7 @@ impl Worker<'_> {
             let own =
                 message.after_steps_of.map(|run| view.run(run)).transpose()?.flatten().filter(|run| run.owner == owner);
             let steps = own.map(|run| Progress::of(view, run.id)).transpose()?.unwrap_or_default();
-            let with_calls = |group: &Vec<Message>| group.len() > 1;
-            Ok(Past {
-                steps: render(&steps.work).into_iter().filter(with_calls).flatten().collect(),
-                message,
-                is_whole: false,
-            })
+            Ok(Past { steps: render_calls(&steps.work).into_iter().flatten().collect(), message, is_whole: false })
         })
     }
 }

@@ -16,9 +16,11 @@ pub(super) use self::specs::{BuiltIn, Setting};
 use super::call::{Moved, shown_bytes};
 use super::observed::ToolUse;
 use super::scene::Scene;
+use super::stop::Stop;
 use super::window::cut;
-use super::worker::{Stop, Worker};
+use super::worker::Worker;
 use crate::modules::{self, ModuleError, Party};
+use crate::parameters::not_valid;
 
 /// What a built-in tool does.
 enum Act {
@@ -43,7 +45,7 @@ impl From<StoreError> for Fault {
 }
 
 fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Fault> {
-    serde_json::from_value(arguments).map_err(|error| Fault::Invalid(format!("the arguments are not valid: {error}")))
+    serde_json::from_value(arguments).map_err(|error| Fault::Invalid(not_valid(error)))
 }
 
 /// A rehearsal leaves memories and modules' records as they are.

@@ -16,6 +16,7 @@ use crate::CardText;
 use crate::agent::scene::Scene;
 use crate::agent::window::cut;
 use crate::agent::worker::Worker;
+use crate::parameters::not_valid;
 
 const CARDS_PER_CALL_MAX: usize = 100;
 const LISTED_MAX: usize = 20;
@@ -83,10 +84,8 @@ impl Worker<'_> {
     /// A task that the run's key may see.
     pub(super) fn task_in_sight(&self, scene: &Scene, id: &str) -> Result<Run, Fault> {
         let task = RunId::parse(id).map(|id| self.context.replica.view().task(id)).transpose()?.flatten();
-        let in_sight = |task: &Run| {
-            scene.viewer.as_ref().is_some_and(|it| it.may_see(&scene.layout, task.room, &task.owner, task.key))
-        };
-        task.filter(in_sight).ok_or_else(|| Fault::Invalid(format!("there is no task `{}`", cut(id, 100))))
+        task.filter(|task| scene.sees(task))
+            .ok_or_else(|| Fault::Invalid(format!("there is no task `{}`", cut(id, 100))))
     }
 
     fn child(&self, scene: &Scene, id: RunId, agent: &str, brief: Brief, priority: i32) -> Result<NewTask, Fault> {
@@ -157,7 +156,7 @@ impl Worker<'_> {
     ) -> Result<Act, Fault> {
         let checked =
             scene.layout.network().workflows.get(name).map_or(Ok(()), |workflow| workflow.check_input(&input));
-        checked.map_err(|fault| Fault::Invalid(format!("the arguments are not valid: {fault}")))?;
+        checked.map_err(|fault| Fault::Invalid(not_valid(fault)))?;
         let brief =
             scene.layout.brief(name, input).ok_or_else(|| Fault::Invalid(format!("there is no workflow `{name}`")))?;
         self.wait_for(call, self.child(scene, self.new_id(), DEFAULT_AGENT, brief, 0)?)
@@ -181,11 +180,7 @@ impl Worker<'_> {
             .take(LISTED_MAX)
         {
             let task = task?;
-            if scene
-                .viewer
-                .as_ref()
-                .is_some_and(|viewer| viewer.may_see(&scene.layout, task.room, &task.owner, task.key))
-            {
+            if scene.sees(&task) {
                 let (goal, outcome) =
                     (view.brief(task.id)?.goal, view.ending(&task)?.map(|it| cut(&it.text(), LISTED_BYTES)));
                 listed.push(json!({ "id": task.id.to_string(), "state": task.state, "goal": cut(&goal, LISTED_BYTES), "outcome": outcome }));
