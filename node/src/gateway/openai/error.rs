@@ -27,6 +27,11 @@ struct Fault {
     code: String,
 }
 
+/// `fault` follows the field's name in a sentence.
+pub(super) fn invalid(field: &str, fault: impl std::fmt::Display) -> Problem {
+    Problem::invalid(format!("`{field}` {fault}")).in_field(field)
+}
+
 /// OpenAI's status for one of ours.
 pub(in crate::gateway) fn status_for(status: u16) -> u16 {
     if matches!(status, 413 | 422) { 400 } else { status }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use wardroom_state::{Call, Framing, Said, Speaker};
 
+use super::error::invalid;
 use crate::service::Problem;
 
 /// Clients send back what they were given with all manner of additions, so unknown fields pass here.
@@ -47,16 +48,12 @@ struct Called {
     arguments: String,
 }
 
-fn invalid(field: &str, fault: &str) -> Problem {
-    Problem::invalid(format!("`{field}` {fault}")).in_field(field)
-}
-
 fn text_of(content: &Value, field: &str) -> Result<String, Problem> {
     let part = |(index, part): (usize, &Value)| {
         let field = format!("{field}[{index}]");
         match part["type"].as_str() {
             Some(kind @ ("text" | "refusal")) => {
-                part[kind].as_str().map(str::to_owned).ok_or_else(|| invalid(&field, &format!("has no `{kind}`")))
+                part[kind].as_str().map(str::to_owned).ok_or_else(|| invalid(&field, format!("has no `{kind}`")))
             }
             Some(kind) => Err(Problem::unsupported(&field, format!("`{field}` is `{kind}`, and rooms take only text"))),
             None => Err(invalid(&field, "has no `type`")),
@@ -86,7 +83,7 @@ pub(super) fn read(messages: Vec<Message>, framing: &mut Framing) -> Result<Stri
     });
     let (mut instructions, mut said, mut unanswered) = (Vec::new(), Vec::<Said>::new(), Vec::<usize>::new());
     let left_open = |said: &[Said], unanswered: &[usize]| match said.last().zip(unanswered.first()) {
-        Some((last, &at)) => Err(invalid("messages", &format!("has no result for the call `{}`", last.calls[at].0.id))),
+        Some((last, &at)) => Err(invalid("messages", format!("has no result for the call `{}`", last.calls[at].0.id))),
         None => Ok(()),
     };
     for (index, message) in messages.into_iter().enumerate() {

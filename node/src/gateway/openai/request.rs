@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use wardroom_space::Schema;
 use wardroom_state::{ClientTool, Framing};
 
+use super::error::invalid;
 use super::messages::{self, Message};
 use crate::service::{ChatRequest, Location, Problem};
 
@@ -93,10 +94,6 @@ enum Format {
 struct Shape {
     description: Option<String>,
     schema: Option<Map<String, Value>>,
-}
-
-fn invalid(field: &str, fault: impl std::fmt::Display) -> Problem {
-    Problem::invalid(format!("`{field}` {fault}")).in_field(field)
 }
 
 /// Refuses any that asks for something. Front ends send some with the value that asks for nothing.
