@@ -40,7 +40,7 @@ pub(super) async fn complete(
     let mut request = body.value.into_chat()?;
     request.location = request.location.or(located(&headers)?);
     // So that an unknown model is told from an unknown agent or conversation.
-    let named = service.listings(&caller, request.room.as_deref(), 0).await;
+    let named = service.place(&caller, request.room.as_deref()).await;
     named.map_err(|it| if it.status == StatusCode::NOT_FOUND { it.in_field("model") } else { it })?;
     let is_streamed = request.stream == Some(true);
     let chat = service.chat(caller, request, once).await?;
