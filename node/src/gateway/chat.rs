@@ -72,14 +72,11 @@ pub(super) async fn run_agent(
 fn events(chat: Chat) -> impl Stream<Item = Result<Event, axum::Error>> {
     let named = |name| Event::default().event(name);
     let routed = named("routed").json_data(&chat.routed);
-    stream::iter([routed]).chain(stream::unfold(Some(chat), move |chat| async move {
-        let mut chat = chat?;
-        Some(match chat.next().await {
-            ChatEvent::Delta(text) => (named("delta").json_data(json!({ "text": text })), Some(chat)),
-            ChatEvent::Tool(call) => (named("tool").json_data(call), Some(chat)),
-            ChatEvent::End(Ok(reply)) => (named("done").json_data(reply), None),
-            ChatEvent::End(Err(problem)) => (named("error").json_data(problem_json(&problem)), None),
-        })
+    stream::iter([routed]).chain(chat.into_events().map(move |event| match event {
+        ChatEvent::Delta(text) => named("delta").json_data(json!({ "text": text })),
+        ChatEvent::Tool(call) => named("tool").json_data(call),
+        ChatEvent::End(Ok(reply)) => named("done").json_data(reply),
+        ChatEvent::End(Err(problem)) => named("error").json_data(problem_json(&problem)),
     }))
 }
 

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use futures::{Stream, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -169,6 +170,16 @@ impl Chat {
                 })
             }
             other => Err(failure(other, self.for_staff)),
+        })
+    }
+
+    /// Every event, up to and with the last.
+    pub(crate) fn into_events(self) -> impl Stream<Item = ChatEvent> {
+        stream::unfold(Some(self), |chat: Option<Self>| async move {
+            let mut chat = chat?;
+            let event = chat.next().await;
+            let rest = (!matches!(event, ChatEvent::End(_))).then_some(chat);
+            Some((event, rest))
         })
     }
 

@@ -119,13 +119,7 @@ pub(super) async fn stream(chat: Chat, with_usage: bool) -> Result<Response, Pro
     };
     let opening = chunk(json!({ "role": "assistant", "content": "" }), None).to_string();
 
-    let events = stream::unfold(Some(chat), async |chat| {
-        let mut chat = chat?;
-        let event = chat.next().await;
-        let rest = (!matches!(event, ChatEvent::End(_))).then_some(chat);
-        Some((event, rest))
-    });
-    let mut events = Box::pin(events.peekable());
+    let mut events = Box::pin(chat.into_events().peekable());
     if let Ok(Some(ChatEvent::End(Err(problem)))) = tokio::time::timeout(STATUS_WITHIN, events.as_mut().peek()).await {
         return Err(problem.clone());
     }
