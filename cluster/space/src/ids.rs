@@ -16,6 +16,11 @@ pub(crate) fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || is_combining_mark(c)
 }
 
+/// Whether `path` is `place`, or lies below it. Only whole segments match, so `a/bc` does not lie under `a/b`.
+pub fn lies_under(path: &str, place: &str) -> bool {
+    path.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// Checks an id that is given as such. The error follows the id in a sentence.
 pub(crate) fn checked(id: &str) -> Result<String, String> {
     let id = nfc(id);
@@ -43,4 +48,19 @@ pub(crate) fn from_code(code: &str) -> Result<String, String> {
 pub(crate) fn slug(name: &str) -> String {
     let lower = nfc(name).to_lowercase();
     nfc(&lower).split(|c| !is_word_char(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lies_under;
+
+    #[test]
+    fn a_path_lies_under_whole_segments_only() {
+        for place in ["acme", "acme/east", "acme/east/lobby"] {
+            assert!(lies_under("acme/east/lobby", place), "{place}");
+        }
+        for place in ["", "ac", "acme/ea", "acme/west", "acme/east/lobby/desk"] {
+            assert!(!lies_under("acme/east/lobby", place), "{place}");
+        }
+    }
 }

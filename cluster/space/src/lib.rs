@@ -50,6 +50,7 @@ pub use budget::{Budget, Per, Price};
 pub use export::{Action, Change};
 pub use file::{FileErrors, Files, Loaded, NoFiles, cases, load, parse_ms};
 pub use hours::{Diary, Holiday, Hours, Opening};
+pub use ids::lies_under;
 pub use knowledge::{DOCUMENT_MAX_BYTES, DocumentFile, Documents, Listed, TITLE_MAX_BYTES};
 pub use lineage::Lineage;
 pub use live::*;

@@ -8,7 +8,7 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::{Value, json};
 use wardroom_live::{Act, Difference, Entry, Replay, Totals};
-use wardroom_space::Atlas;
+use wardroom_space::{Atlas, lies_under};
 use wardroom_state::Time;
 use wardroom_tree::rfc3339;
 
@@ -92,9 +92,10 @@ impl Command {
     }
 
     fn play(&self, file: std::fs::File, replay: &mut Replay, differ: &mut dyn FnMut(Difference)) -> anyhow::Result<()> {
-        let under = self.room.as_deref().map(|path| format!("{}/", path.trim_matches('/'))).unwrap_or_default();
+        let under = self.room.as_deref().map(|path| path.trim_matches('/'));
         let is_wanted = |room: &str, agent: &str| {
-            format!("{room}/").starts_with(&under) && self.agent.as_deref().is_none_or(|wanted| wanted == agent)
+            under.is_none_or(|under| lies_under(room, under))
+                && self.agent.as_deref().is_none_or(|wanted| wanted == agent)
         };
         let (mut lines, mut line) = (BufReader::new(file), Vec::new());
         for number in 1_u64.. {

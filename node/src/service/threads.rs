@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use wardroom_space::LOBBY;
+use wardroom_space::{LOBBY, lies_under};
 use wardroom_state::{DEPENDENCIES_MAX, Order, RoomId, Run, RunId, RunState, Time};
 
 use super::card::describe;
@@ -31,7 +31,7 @@ impl Thread {
     /// thread stays in its room, unless that is a lobby. One that names another place goes there.
     pub(crate) fn place(&self, asked: Option<String>, is_located: bool) -> Option<String> {
         let Some((room, is_lobby)) = &self.room else { return asked };
-        let holds_it = |path: &String| format!("{room}/").starts_with(&format!("{}/", path.trim_matches('/')));
+        let holds_it = |path: &String| lies_under(room, path.trim_matches('/'));
         match room.rsplit_once('/') {
             Some((community, _)) if *is_lobby => {
                 if is_located {

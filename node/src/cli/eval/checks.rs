@@ -6,8 +6,8 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
-use wardroom_space::Schema;
 use wardroom_space::cases::{Check, Suite};
+use wardroom_space::{Schema, lies_under};
 
 use super::calls::{self, Made};
 use crate::cli::output::{count, exact};
@@ -125,7 +125,7 @@ pub(super) fn check(check: &Check, seen: &Seen, patterns: &Patterns) -> Option<F
     Some(match check {
         Check::Judge { .. } => return None,
         Check::Room(path) => {
-            let is_within = format!("{}/", seen.room).starts_with(&format!("{}/", path.nfc()));
+            let is_within = lies_under(&seen.room, &path.nfc().to_string());
             Finding::new(is_within, format!("the room {path}"), seen.room.clone())
         }
         Check::State(state) => {

@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use wardroom_space::{Atlas, NoFiles, Point, RoomIx};
+use wardroom_space::{Atlas, NoFiles, Point, RoomIx, lies_under};
 
 use super::Step;
 use crate::cli::output::{each, text};
@@ -33,12 +33,12 @@ pub(super) struct Walkers {
 
 /// The areas at or under `path`, or those of its community if it is a room that has none.
 fn areas<'a>(map: &'a Value, path: &str) -> anyhow::Result<Vec<&'a Value>> {
-    let under = format!("{}/", path.trim_matches('/'));
-    let is_under = |feature: &&Value| format!("{}/", text(&feature["properties"], "path")).starts_with(&under);
+    let under = path.trim_matches('/');
+    let is_under = |feature: &&Value| lies_under(text(&feature["properties"], "path"), under);
     let places: Vec<_> = each(map, "features").filter(is_under).collect();
     ensure!(!places.is_empty(), "there is no place `{path}` within this key's reach");
     let found: Vec<_> = places.into_iter().map(|feature| &feature["geometry"]).filter(|it| !it.is_null()).collect();
-    match under.trim_end_matches('/').rsplit_once('/') {
+    match under.rsplit_once('/') {
         Some((community, _)) if found.is_empty() && community.contains('/') => areas(map, community),
         _ => Some(found).filter(|found| !found.is_empty()).with_context(|| format!("`{path}` is not on the map")),
     }

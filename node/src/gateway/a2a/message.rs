@@ -3,6 +3,7 @@
 use a2a::{Message, Part, PartContent, Role, SendMessageRequest, error_code};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use wardroom_space::lies_under;
 use wardroom_state::Once;
 
 use super::{Call, Fault, given};
@@ -107,7 +108,7 @@ impl Call {
         };
         let (tenant, room, location) = (given(tenant), given(room), location.or(self.location));
         if let Some((tenant, room)) = tenant.as_ref().zip(room.as_ref())
-            && !format!("{room}/").starts_with(&format!("{tenant}/"))
+            && !lies_under(room, tenant)
         {
             return Err(Problem::invalid(format!("the `room` `{room}` does not lie in the `tenant` `{tenant}`")).into());
         }

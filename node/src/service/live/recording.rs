@@ -10,6 +10,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use serde_bytes::ByteBuf;
 use wardroom_live::{Entry, FORMAT, Subject};
 use wardroom_raft::Channel;
+use wardroom_space::lies_under;
 use wardroom_state::{NetworkId, NodeId, Scope};
 use wardroom_tree::Layout;
 
@@ -24,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 struct Sieve {
     caller: Caller,
     layout: Arc<Layout>,
-    /// With a `/` at its end.
+    /// A path, with no `/` at either end.
     under: String,
     agent: Option<String>,
     /// Whether the caller may have each room's, by its path: if it admitted them then, and does now or has gone.
@@ -39,7 +40,7 @@ impl Sieve {
                 let Some(audience) = audience else { return rooms.get(&room) == Some(&true) };
                 let ids = room.split_once('/').and_then(|(_, rest)| rest.split_once('/'));
                 let present = ids.and_then(|(community, room)| layout.atlas().find_room(community, room));
-                let may = format!("{room}/").starts_with(&*under)
+                let may = lies_under(&room, under.as_str())
                     && caller.grant.may_enter(Scope::Network(layout.id()), &audience)
                     && present.is_none_or(|room| caller.may_enter(layout, room));
                 rooms.insert(room, may);
@@ -69,8 +70,8 @@ impl Service {
         self.managed(&caller, network, "reading a recording")?;
         let layout = self.layout_named(&caller, Some(network)).await?;
         // The room need not be there still, as a pop-up's recording outlives it.
-        let under = format!("{}/", room.as_deref().unwrap_or(network).trim_matches('/'));
-        if !under.starts_with(&format!("{network}/")) {
+        let under = room.as_deref().unwrap_or(network).trim_matches('/').to_owned();
+        if !lies_under(&under, network) {
             return Err(Problem::invalid(format!("`room` must be a path in the network `{network}`")));
         }
         let mut nodes: Vec<_> = self.replica.members().into_iter().map(|(node, _)| node).collect();
