@@ -146,6 +146,11 @@ impl Caller {
         self.grant.scope == Scope::Cluster || self.grant.scope.network() == network
     }
 
+    /// Whether the key's scope holds this one, or lies in it.
+    pub(super) fn overlaps(&self, scope: Scope) -> bool {
+        self.grant.scope.covers(scope) || scope.covers(self.grant.scope)
+    }
+
     /// Whether the key belongs to the organisation, and so may read what its servers said when they failed.
     pub(crate) fn is_staff(&self) -> bool {
         self.grant.role > Role::Guest

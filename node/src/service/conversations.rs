@@ -12,6 +12,7 @@ use wardroom_state::{
 use wardroom_tree::Layout;
 
 use super::handovers::{HandoverInfo, describe_handover};
+use super::places::Extent;
 use super::search::SourceInfo;
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
 

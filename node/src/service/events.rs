@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use wardroom_raft::View;
-use wardroom_space::{event_types, is_of_type};
+use wardroom_space::{Level, event_types, is_of_type};
 use wardroom_state::{Event, FeedEvent, Happening, NetworkId, Owner, RunState, StoreError};
 use wardroom_tree::Layout;
 
 use super::card::outcome;
 use super::handovers::{HandoverInfo, describe_handover};
 use super::live::{self, LiveInfo};
-use super::places::Target;
+use super::places::Extent;
 use super::{Caller, MessageInfo, Page, Paging, Problem, Service, timestamp};
 
 /// How many events a stream reads at a time.
@@ -132,7 +132,7 @@ impl EventFilter {
     fn show(
         &self,
         view: &View,
-        (layout, target): &(Arc<Layout>, Target),
+        (layout, target): &(Arc<Layout>, Level),
         caller: &Caller,
         event: &FeedEvent,
     ) -> Result<Option<EventInfo>, Problem> {
@@ -156,7 +156,7 @@ impl Service {
         caller: &Caller,
         filter: &EventFilter,
         paging: &Paging,
-    ) -> Result<((Arc<Layout>, Target), u64), Problem> {
+    ) -> Result<((Arc<Layout>, Level), u64), Problem> {
         let types: Vec<_> = event_types().collect();
         if let Some(unknown) = filter.patterns().find(|pattern| !types.iter().any(|kind| is_of_type(kind, pattern))) {
             return Err(Problem::invalid(format!("there is no event type `{unknown}`; they are {}", types.join(", "))));

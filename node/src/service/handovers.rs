@@ -3,12 +3,11 @@
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wardroom_space::LOBBY;
+use wardroom_space::{LOBBY, Level};
 use wardroom_state::{Answerer, Command, ConversationId, Handover, Message, Once, Outcome, Passing, Refusal, Resource};
 use wardroom_state::{Role, RoomId, Speaker};
 use wardroom_tree::owner_may_enter;
 
-use super::places::Target;
 use super::{Caller, ConversationInfo, MessageInfo, Problem, Service};
 
 /// No model's window bounds these messages, and no budget.
@@ -92,11 +91,11 @@ impl Service {
             _ if layout.id() != conversation.id.network() => {
                 return Err(Problem::invalid("a conversation stays in its network"));
             }
-            Target::Room(room) => (Some(room), false),
-            Target::Community(community) => {
+            Level::Room(room) => (Some(room), false),
+            Level::Community(community) => {
                 (layout.atlas().find_room(&layout.atlas().community(community).id, LOBBY), true)
             }
-            Target::Network => return Err(Problem::invalid("`room` must be the path of a room or a community")),
+            Level::Network => return Err(Problem::invalid("`room` must be the path of a room or a community")),
         };
         let room =
             room.filter(|&room| caller.may_enter(&layout, room)).ok_or_else(|| Problem::not_found("room", &path))?;

@@ -155,7 +155,7 @@ impl Service {
             return Ok(Scope::Network(id));
         }
         let (layout, target) = self.locate(caller, path).await?;
-        Ok(target.scope(&layout))
+        Ok(layout.level_scope(target))
     }
 
     /// The keys that the caller manages: each network's in turn, oldest first.

@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 use wardroom_raft::{now, random};
-use wardroom_space::{DOCUMENT_MAX_BYTES, TITLE_MAX_BYTES};
+use wardroom_space::{DOCUMENT_MAX_BYTES, Level, TITLE_MAX_BYTES};
 use wardroom_state::{Command, Document, DocumentId, KeyId, NetworkId, Once, Outcome, Refusal, Resource, Role, Shelf};
 use wardroom_tree::Layout;
 
-use super::places::Target;
 use super::{Caller, Page, Paging, Problem, Service, blocking, timestamp};
 
 const AUDIENCES_MAX: usize = 64;
@@ -108,17 +107,17 @@ impl DocumentDraft {
 }
 
 /// The narrowest place that holds every room of a shelf.
-fn holder(layout: &Layout, shelf: &Shelf) -> Option<Target> {
+fn holder(layout: &Layout, shelf: &Shelf) -> Option<Level> {
     match shelf {
-        Shelf::Network | Shelf::EveryRoom(_) => Some(Target::Network),
-        Shelf::Community(number) => layout.find_community(*number).map(Target::Community),
-        Shelf::Room(number) => layout.find_room(*number).map(Target::Room),
+        Shelf::Network | Shelf::EveryRoom(_) => Some(Level::Network),
+        Shelf::Community(number) => layout.find_community(*number).map(Level::Community),
+        Shelf::Room(number) => layout.find_room(*number).map(Level::Room),
     }
 }
 
 fn manages(caller: &Caller, layout: &Layout, shelf: &Shelf) -> bool {
     caller.grant.role >= Role::Admin
-        && holder(layout, shelf).is_some_and(|it| caller.grant.scope.covers(it.scope(layout)))
+        && holder(layout, shelf).is_some_and(|it| caller.grant.scope.covers(layout.level_scope(it)))
 }
 
 /// Whether the caller manages a document, or would be shown it in some room.
@@ -126,10 +125,8 @@ fn may_read(caller: &Caller, layout: &Layout, document: &Document) -> bool {
     let Document { shelf, audience, .. } = document;
     let reaches = || match (shelf, holder(layout, shelf)) {
         (Shelf::EveryRoom(id), _) => layout.rooms_with_shelf(id).any(|room| caller.may_enter(layout, room)),
-        (_, Some(Target::Room(room))) => caller.may_enter(layout, room),
-        (_, Some(place)) => {
-            caller.grant.scope.covers(place.scope(layout)) || place.scope(layout).covers(caller.grant.scope)
-        }
+        (_, Some(Level::Room(room))) => caller.may_enter(layout, room),
+        (_, Some(level)) => caller.overlaps(layout.level_scope(level)),
         (_, None) => false,
     };
     manages(caller, layout, shelf)
@@ -147,10 +144,7 @@ impl Service {
             return Err(Problem::invalid("`scope` is empty; give a path such as acme, acme/east or acme/*/repairs"));
         };
         let layout = self.layout_named(caller, Some(network)).await?;
-        let reaches = |shelf: &Shelf| {
-            let (own, place) = (caller.grant.scope, holder(&layout, shelf).map(|it| it.scope(&layout)));
-            place.is_some_and(|place| own.covers(place) || place.covers(own))
-        };
+        let reaches = |shelf: &Shelf| holder(&layout, shelf).is_some_and(|it| caller.overlaps(layout.level_scope(it)));
         match layout.shelf(scope).filter(reaches) {
             Some(shelf) => Ok((layout, shelf)),
             None if scope.contains('*') => Err(Problem::not_found("scope", scope)
@@ -265,7 +259,7 @@ impl Service {
         };
         let view = self.replica.view();
         paging.collect(targets.iter().flat_map(|(layout, wanted)| {
-            let scope = |shelf: &Shelf| holder(layout, shelf).map(|place| place.scope(layout));
+            let scope = |shelf: &Shelf| holder(layout, shelf).map(|level| layout.level_scope(level));
             let is_under = move |shelf: &Shelf| match wanted {
                 Shelf::EveryRoom(_) => shelf == wanted,
                 _ => scope(wanted).zip(scope(shelf)).is_some_and(|(wanted, its)| wanted.covers(its)),

@@ -28,7 +28,7 @@ impl Service {
         for (layout, target) in self.targets(caller, path, None).await? {
             let (atlas, network) = (layout.atlas(), layout.network());
             let applied = self.replica.view().network(layout.id())?.map(|it| it.applied_at).unwrap_or_default();
-            let scope = target.scope(&layout);
+            let scope = layout.level_scope(target);
             let open =
                 rooms(&layout).filter(|&ix| scope.covers(layout.room_scope(ix)) && caller.may_enter(&layout, ix));
             listings.extend(open.take(limit - listings.len()).map(|ix| Listing {

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use wardroom_space::Level;
 use wardroom_state::{Command, Keeper, KeyId, Memory, MemoryId, Owner, Role, Scope};
 use wardroom_tree::Layout;
 
-use super::places::Target;
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
 
 /// Whose memories to list. With neither, they are the caller's own, or those of the user that it acts for.
@@ -79,7 +79,7 @@ impl Service {
         for (layout, target) in self.targets(caller, path, after.map(MemoryId::network)).await? {
             let keeper = match (&whose.room, target) {
                 (None, _) => Keeper::Person(person.clone()),
-                (Some(_), Target::Room(room)) => {
+                (Some(_), Level::Room(room)) => {
                     caller.require(Role::Member, "listing a room's memories")?;
                     Keeper::Room(layout.room_id(room).number)
                 }

@@ -34,7 +34,7 @@ impl Service {
     /// The place at a path or, with none, the only network that the key reaches.
     pub(crate) async fn place(&self, caller: &Caller, path: Option<&str>) -> Result<(Arc<Layout>, Level), Problem> {
         match path {
-            Some(path) => self.locate(caller, path).await.map(|(layout, target)| (layout, target.level())),
+            Some(path) => self.locate(caller, path).await,
             None => match self.layout_named(caller, None).await {
                 Err(it) if it.code == "network_needed" => {
                     Err(Problem { detail: it.detail.replace("`network`", "`room`"), ..it })

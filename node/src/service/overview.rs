@@ -8,6 +8,7 @@ use wardroom_space::{Area, RoomIx};
 use wardroom_state::{Load, Role};
 use wardroom_tree::Layout;
 
+use super::places::Extent;
 use super::{Caller, Problem, Service, blocking};
 
 /// A GeoJSON FeatureCollection.

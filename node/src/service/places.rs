@@ -13,41 +13,28 @@ const LIKENESS_MIN: f64 = 0.7;
 /// Comparing takes time in proportion to both lengths, and no real path is longer.
 const SUGGEST_BYTES_MAX: usize = 400;
 
-/// What a path names.
-#[derive(Clone, Copy)]
-pub(super) enum Target {
-    Network,
-    Community(usize),
-    Room(RoomIx),
+/// What lies under the level that a path names.
+pub(super) trait Extent {
+    /// Whether a room lies under this. One that has been removed lies only under its network.
+    fn holds(self, layout: &Layout, room: RoomId) -> bool;
+
+    /// The narrowest list that holds all that the caller may see under this.
+    fn among<'a>(self, layout: &Layout, confined_to: Option<&'a Owner>) -> Among<'a>;
 }
 
-impl Target {
-    /// Whether a room lies under this. One that has been removed lies only under its network.
-    pub(super) fn holds(self, layout: &Layout, room: RoomId) -> bool {
+impl Extent for Level {
+    fn holds(self, layout: &Layout, room: RoomId) -> bool {
         match layout.find_room(room.number) {
-            Some(room) => self.scope(layout).covers(layout.room_scope(room)),
-            None => matches!(self, Self::Network),
+            Some(room) => layout.level_scope(self).covers(layout.room_scope(room)),
+            None => self == Self::Network,
         }
     }
 
-    /// The narrowest list that holds all that the caller may see under this.
-    pub(super) fn among<'a>(self, layout: &Layout, confined_to: Option<&'a Owner>) -> Among<'a> {
+    fn among<'a>(self, layout: &Layout, confined_to: Option<&'a Owner>) -> Among<'a> {
         match (confined_to, self) {
             (Some(owner), _) => Among::Owner(layout.id(), owner),
             (None, Self::Room(room)) => Among::Room(layout.room_id(room)),
             (None, _) => Among::Network(layout.id()),
-        }
-    }
-
-    pub(super) fn scope(self, layout: &Layout) -> Scope {
-        layout.level_scope(self.level())
-    }
-
-    pub(super) fn level(self) -> Level {
-        match self {
-            Self::Network => Level::Network,
-            Self::Community(community) => Level::Community(community),
-            Self::Room(room) => Level::Room(room),
         }
     }
 }
@@ -102,19 +89,18 @@ impl Service {
     }
 
     /// What `path` names. The key reaches some of it, and may enter it if it is a room.
-    pub(super) async fn locate(&self, caller: &Caller, path: &str) -> Result<(Arc<Layout>, Target), Problem> {
+    pub(super) async fn locate(&self, caller: &Caller, path: &str) -> Result<(Arc<Layout>, Level), Problem> {
         let segments: Vec<_> = path.trim_matches('/').splitn(4, '/').collect();
         let layout = self.layout_named(caller, segments.first().copied()).await?;
         let target = match segments[..] {
-            [_] => Some(Target::Network),
-            [_, community] => layout.atlas().find_community(community).map(Target::Community),
-            [_, community, room] => layout.atlas().find_room(community, room).map(Target::Room),
+            [_] => Some(Level::Network),
+            [_, community] => layout.atlas().find_community(community).map(Level::Community),
+            [_, community, room] => layout.atlas().find_room(community, room).map(Level::Room),
             _ => None,
         };
-        let own = caller.grant.scope;
-        let in_reach = |target: &Target| match *target {
-            Target::Room(room) => caller.may_enter(&layout, room),
-            _ => own.covers(target.scope(&layout)) || target.scope(&layout).covers(own),
+        let in_reach = |target: &Level| match *target {
+            Level::Room(room) => caller.may_enter(&layout, room),
+            _ => caller.overlaps(layout.level_scope(*target)),
         };
         match target.filter(in_reach) {
             Some(target) => Ok((layout, target)),
@@ -134,13 +120,13 @@ impl Service {
         caller: &Caller,
         path: Option<&str>,
         from: Option<NetworkId>,
-    ) -> Result<Vec<(Arc<Layout>, Target)>, Problem> {
+    ) -> Result<Vec<(Arc<Layout>, Level)>, Problem> {
         if let Some(path) = path {
             return Ok(vec![self.locate(caller, path).await?]);
         }
         let mut targets = Vec::new();
         for record in self.records_in_reach(caller)?.into_iter().filter(|record| Some(record.id) >= from) {
-            targets.extend(self.tree.catalog().layout(record.id).await?.map(|layout| (layout, Target::Network)));
+            targets.extend(self.tree.catalog().layout(record.id).await?.map(|layout| (layout, Level::Network)));
         }
         targets.sort_by_key(|(layout, _)| layout.id());
         Ok(targets)
@@ -152,10 +138,10 @@ impl Service {
         caller: &Caller,
         network: &str,
         path: Option<&str>,
-    ) -> Result<(Arc<Layout>, Target), Problem> {
+    ) -> Result<(Arc<Layout>, Level), Problem> {
         let whole = self.layout_named(caller, Some(network)).await?;
         match path {
-            None => Ok((whole, Target::Network)),
+            None => Ok((whole, Level::Network)),
             Some(path) => Some(self.locate(caller, path).await?)
                 .filter(|(layout, _)| layout.id() == whole.id())
                 .ok_or_else(|| Problem::invalid(format!("`{path}` is not in the network `{network}`"))),

@@ -5,11 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wardroom_raft::{ReplicaError, now};
-use wardroom_space::parse_ms;
+use wardroom_space::{Level, parse_ms};
 use wardroom_state::{Command, Once, Outcome, PlaceNumber, PopUp, Refusal, Resource, Role, RoomId, Time, encode};
 
 use super::networks::explain;
-use super::places::Target;
 use super::{Caller, Problem, RoomInfo, Service, blocking};
 
 const TTL_MAX_MS: u64 = 365 * 24 * 60 * 60 * 1000;
@@ -50,7 +49,7 @@ impl Service {
         let ttl = ttl.ok_or_else(|| Problem::invalid("`ttl` must be a time with its unit, from 1s to 365d"))?;
         let form = || Problem::invalid("`path` must be network/community/room");
         let (home, id) = path.trim_matches('/').rsplit_once('/').ok_or_else(form)?;
-        let (layout, Target::Community(community)) = self.locate(caller, home).await? else { return Err(form()) };
+        let (layout, Level::Community(community)) = self.locate(caller, home).await? else { return Err(form()) };
         if !caller.grant.scope.covers(layout.community_scope(community)) {
             return Err(Problem::forbidden(format!("making a room needs a key whose scope is all of `{home}`")));
         }
@@ -96,7 +95,7 @@ impl Service {
 
     pub(crate) async fn close_pop_up(&self, caller: &Caller, path: &str, cancel: bool) -> Result<(), Problem> {
         caller.require(Role::Admin, "removing a room")?;
-        let (layout, Target::Room(room)) = self.locate(caller, path).await? else {
+        let (layout, Level::Room(room)) = self.locate(caller, path).await? else {
             return Err(Problem::not_found("room", path));
         };
         let room = Some(layout.room_id(room)).filter(|room| room.number.is_pop_up()).ok_or_else(|| {

@@ -6,7 +6,7 @@ use wardroom_space::{DEFAULT_MODEL, Level, RoomIx};
 use wardroom_tree::Layout;
 
 use super::communities::OpeningInfo;
-use super::places::{Target, rooms};
+use super::places::rooms;
 use super::{Caller, Page, Paging, Problem, Service};
 
 #[derive(Serialize, JsonSchema)]
@@ -109,7 +109,7 @@ fn live_agents(layout: &Layout, ix: RoomIx) -> Vec<LiveAgentInfo> {
 
 impl Service {
     pub(crate) async fn room(&self, caller: &Caller, path: &str) -> Result<RoomDetail, Problem> {
-        let (layout, Target::Room(room)) = self.locate(caller, path).await? else {
+        let (layout, Level::Room(room)) = self.locate(caller, path).await? else {
             return Err(Problem::not_found("room", path).with_hint("a room's path is network/community/room"));
         };
         Ok(RoomDetail {

@@ -7,13 +7,13 @@ use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wardroom_models::ModelError;
-use wardroom_space::{Embeddings, LOBBY, Nearest, NoRoute, Place, Point, RoomIx, Shortlist, TopicMatch};
+use wardroom_space::{Embeddings, LOBBY, Level, Nearest, NoRoute, Place, Point, RoomIx, Shortlist, TopicMatch};
 use wardroom_state::{Arrival, Origin};
 use wardroom_telemetry::metrics::METRICS;
 use wardroom_telemetry::{Span, Trace};
 use wardroom_tree::Layout;
 
-use super::places::{Target, only};
+use super::places::only;
 use super::rehearsals::RehearsalRequest;
 use super::{Caller, Problem, Service};
 
@@ -161,11 +161,11 @@ impl Service {
                     return Err(Problem::invalid(format!("`{path}` is not in the network `{other}`")));
                 }
                 match target {
-                    Target::Room(room) => {
+                    Level::Room(room) => {
                         return Ok(Landing::in_room(layout, room, "The request names this room."));
                     }
-                    Target::Community(community) => (layout, Place::Community(community)),
-                    Target::Network => (layout, anywhere),
+                    Level::Community(community) => (layout, Place::Community(community)),
+                    Level::Network => (layout, anywhere),
                 }
             }
             (None, None, Some(point)) => (self.network_at(caller, point).await?, anywhere),

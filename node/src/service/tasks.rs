@@ -16,6 +16,7 @@ use wardroom_telemetry::{Span, Trace};
 use wardroom_tree::{CardText, Layout, parse_future, parse_time};
 
 use super::card::{TaskInfo, describe};
+use super::places::Extent;
 use super::rehearsals::RehearsalRequest;
 use super::{Caller, Location, Page, Paging, Problem, Service, Thread, Where};
 

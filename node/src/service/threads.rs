@@ -6,6 +6,7 @@ use wardroom_space::{LOBBY, lies_under};
 use wardroom_state::{DEPENDENCIES_MAX, Order, RoomId, Run, RunId, RunState, Time};
 
 use super::card::describe;
+use super::places::Extent;
 use super::{Caller, Problem, Service, TaskInfo};
 
 const NAME_BYTES_MAX: usize = 256;

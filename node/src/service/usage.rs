@@ -8,7 +8,7 @@ use wardroom_space::Per;
 use wardroom_state::{Holder, Meter, Role, UsageRow};
 use wardroom_tree::{key_meters, place_meters};
 
-use super::places::rooms;
+use super::places::{Extent, rooms};
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
 
 pub(crate) struct UsageFilter {

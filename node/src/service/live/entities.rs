@@ -89,7 +89,7 @@ impl Service {
             (Some(_), _) => return Err(Problem::invalid("`radius_m` must be 0 or more")),
             (None, _) => None,
         };
-        let (under, after, limit) = (target.scope(&layout), paging.after(cursor_in)?, paging.size()? + 1);
+        let (under, after, limit) = (layout.level_scope(target), paging.after(cursor_in)?, paging.size()? + 1);
         let seen = self.census(caller, &layout, Census { under, entity: None, near, after, limit }).await?;
         paging.collect(seen.into_iter().map(|seen| {
             let (distance, id, room) = &seen.cursor;

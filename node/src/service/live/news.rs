@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use wardroom_raft::View;
+use wardroom_space::Level;
 use wardroom_state::{FeedEvent, Happening, Leaving, LiveNews, Owner, Scope, StoreError, Time};
 use wardroom_tree::Layout;
 
-use crate::service::places::Target;
 use crate::service::{Caller, timestamp};
 
 #[derive(Serialize, JsonSchema)]
@@ -81,7 +81,7 @@ impl LiveInfo {
 pub(in crate::service) fn hears(
     view: &View,
     layout: &Layout,
-    target: Target,
+    target: Level,
     caller: &Caller,
     event: &FeedEvent,
 ) -> Result<Option<bool>, StoreError> {
@@ -92,7 +92,7 @@ pub(in crate::service) fn hears(
         Some(room) => (layout.room_scope(room), &layout.atlas().room(room).audience),
         None => (Scope::Room(layout.id(), *community, event.room.number), audience),
     };
-    if !target.scope(layout).covers(scope) || !caller.grant.may_enter(scope, audience) {
+    if !layout.level_scope(target).covers(scope) || !caller.grant.may_enter(scope, audience) {
         return Ok(Some(false));
     }
     let Some(own) = &caller.grant.entity else { return Ok(Some(caller.confined_to().is_none())) };

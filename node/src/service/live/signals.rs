@@ -36,7 +36,7 @@ impl Service {
     pub(crate) async fn signals(&self, caller: &Caller, path: &str) -> Result<SignalsInfo, Problem> {
         caller.require(Role::Member, "reading signals")?;
         let ((layout, target), mut signals) = (self.locate(caller, path).await?, Signals::new());
-        for place in levels(target.scope(&layout)) {
+        for place in levels(layout.level_scope(target)) {
             signals.extend(self.replica.view().signals(place)?);
         }
         Ok(SignalsInfo { signals })
@@ -51,7 +51,8 @@ impl Service {
         caller.require(Role::Member, "setting signals")?;
         check_signals(&changes).map_err(Problem::invalid)?;
         let (layout, target) = self.locate(caller, &room).await?;
-        let place = levels(target.scope(&layout)).pop().filter(|_| caller.grant.scope.covers(target.scope(&layout)));
+        let place =
+            levels(layout.level_scope(target)).pop().filter(|_| caller.grant.scope.covers(layout.level_scope(target)));
         let place =
             place.ok_or_else(|| Problem::forbidden(format!("this key's scope is less than all of `{room}`")))?;
         self.replica.write(Command::SetSignals { place, changes, once }).await?;
