@@ -1,5 +1,6 @@
 //! The MCP server. It keeps no sessions, in any revision of the protocol, so each request may go to any node.
 
+mod asking;
 mod tools;
 
 use std::sync::Arc;
@@ -20,7 +21,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use wardroom_telemetry::{Span, Trace};
 
-use self::tools::{Asking, OFFERS};
+use self::asking::Asking;
+use self::tools::OFFERS;
 use super::admission::JSON_BODIES;
 use super::extract::{JSON_BYTES_MAX, NoParams, drain, idempotency_key, located, malformed, read_body};
 use super::openapi::{JSON, Operation};

@@ -4,21 +4,17 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use rmcp::RoleServer;
-use rmcp::model::{ProgressNotificationParam, Tool, ToolAnnotations};
-use rmcp::service::RequestContext;
+use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::time::Instant;
-use wardroom_state::Once;
 
-use super::Server;
-use crate::gateway::extract::{WAIT_MAX, typed};
+use super::asking::Asking;
+use crate::gateway::extract::typed;
 use crate::gateway::openapi::schema_of;
-use crate::service::{Caller, ChatEvent, ChatReply, ChatRequest, Location, Page, Paging, Problem, RoomInfo, RouteInfo};
-use crate::service::{SearchReply, SearchRequest, Service, TaskFilter, TaskInfo, TaskRequest, Where, WorkflowInfo};
+use crate::service::{ChatEvent, ChatReply, ChatRequest, Location, Page, Paging, Problem, RoomInfo, RouteInfo};
+use crate::service::{SearchReply, SearchRequest, TaskFilter, TaskInfo, TaskRequest, WorkflowInfo};
 
 /// A model reads every card of a page.
 const CARDS_DEFAULT: usize = 20;
@@ -70,73 +66,6 @@ impl Offer {
             Box::pin(async move { Ok(json!(typed::<T>(asking.arguments.clone().into())?.call(asking).await?)) })
         };
         Self { tool, is_for_staff: false, call }
-    }
-}
-
-/// One call.
-pub(super) struct Asking {
-    pub(super) server: Server,
-    pub(super) tool: &'static str,
-    pub(super) arguments: Map<String, Value>,
-    pub(super) context: RequestContext<RoleServer>,
-}
-
-impl Asking {
-    fn service(&self) -> &Service {
-        &self.server.service
-    }
-
-    fn caller(&self, user: Option<String>) -> Result<Caller, Problem> {
-        self.server.caller.clone().acting_for(user)
-    }
-
-    fn place<'a>(&self, room: &'a Option<String>, location: Option<Location>) -> Where<'a> {
-        Where { room: room.as_deref(), location: location.or(self.server.location), ..Where::default() }
-    }
-
-    /// How long the caller waits is no part of what it asks for.
-    fn once(&self, own: Option<&str>) -> Option<Once> {
-        let key = own.filter(|key| !key.is_empty()).map(str::as_bytes).or(self.server.idempotency_key.as_deref())?;
-        let mut arguments = self.arguments.clone();
-        arguments.remove("wait_seconds");
-        arguments.sort_keys();
-        arguments.values_mut().for_each(Value::sort_all_objects);
-        Some(Once::new(
-            self.server.caller.key,
-            &format!("/mcp {}", self.tool),
-            key,
-            json!(arguments).to_string().as_bytes(),
-        ))
-    }
-
-    /// Tells the client, if it asked to be told. `count` must rise with each.
-    async fn progress(&self, count: u32, message: String) {
-        if let Some(token) = self.context.meta.get_progress_token() {
-            let progress = ProgressNotificationParam::new(token, count.into()).with_message(message);
-            drop(self.context.peer.notify_progress(progress).await);
-        }
-    }
-
-    /// The task once it has ended or needs a person, or else as it stands after `seconds`.
-    async fn follow(&self, caller: &Caller, mut task: TaskInfo, seconds: Option<u32>) -> Result<TaskInfo, Problem> {
-        let deadline = Instant::now() + Duration::from_secs(seconds.unwrap_or(0).into()).min(WAIT_MAX);
-        for count in 1.. {
-            if task.state.is_settled() || Instant::now() >= deadline {
-                break;
-            }
-            self.progress(count, format!("{} is {}", task.id, task.state.name())).await;
-            // The task goes on whatever ends the wait, so its id must reach the caller.
-            match tokio::time::timeout_at(deadline, self.service().task_after(caller, &task)).await {
-                // A delegate that waits is a task of its own here, which `list_waiting` shows.
-                Ok(Ok(later)) if later.waits_in.is_some() => {
-                    return self.service().task(caller, &later.id, Duration::ZERO).await;
-                }
-                Ok(Ok(later)) => task = later,
-                Ok(Err(problem)) if problem.status.is_client_error() => return Err(problem),
-                Ok(Err(_)) | Err(_) => break,
-            }
-        }
-        Ok(task)
     }
 }
 
