@@ -1,16 +1,18 @@
 //! The commands' way to a node.
 
-use std::fmt;
+mod failure;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use reqwest::header::RETRY_AFTER;
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::{Value, json};
 use wardroom_models::{SseDecoder, http_client, http_client_trusting};
 
-use super::output::{each, text, warn};
+use self::failure::error_in;
+pub(super) use self::failure::{Lost, Reconnect, code, passing, refusal, status};
+use super::output::{each, text};
 use crate::gateway::certificate_in;
 use crate::host::{local, secret};
 
@@ -18,8 +20,6 @@ use crate::host::{local, secret};
 const PAGE_ITEMS_MAX: usize = 1000;
 /// Longer than a node takes to say that it is not ready.
 const PROBE_WITHIN: Duration = Duration::from_secs(4);
-const PAUSE_FIRST: Duration = Duration::from_millis(200);
-const PAUSE_MAX: Duration = Duration::from_secs(5);
 
 /// A query string. A parameter with no value is left out.
 pub(super) type Query<'a> = [(&'a str, Option<&'a str>)];
@@ -158,21 +158,7 @@ impl Client {
 
     /// The second half.
     pub(super) async fn accept(&self, response: Response) -> anyhow::Result<Response> {
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let retry_after = Duration::from_secs(seconds.unwrap_or(0));
-        let problem = response.json::<Value>().await.unwrap_or_default();
-        Err(match Refusal::of(&problem) {
-            Some(refusal) => Refusal { retry_after, ..refusal }.into(),
-            // A proxy answers so while the node behind it restarts, or to slow its clients down.
-            None if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                Lost(format!("{} answered {status}", self.url)).into()
-            }
-            None => anyhow!("{} answered {status}; is it a Wardroom node?", self.url),
-        })
+        if response.status().is_success() { Ok(response) } else { Err(error_in(response, &self.url).await) }
     }
 
     pub(super) async fn json(&self, request: RequestBuilder) -> anyhow::Result<Value> {
@@ -253,95 +239,6 @@ impl Client {
             }
         }
         bail!(CUT_OFF)
-    }
-}
-
-/// The node's answer that it will not do something.
-#[derive(Debug)]
-struct Refusal {
-    status: Option<u64>,
-    code: String,
-    detail: String,
-    retry_after: Duration,
-}
-
-impl Refusal {
-    fn of(problem: &Value) -> Option<Self> {
-        let (code, detail) = (problem["code"].as_str()?.to_owned(), problem["detail"].as_str()?.to_owned());
-        Some(Self { status: problem["status"].as_u64(), code, detail, retry_after: Duration::ZERO })
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} [{}]", self.detail, self.code)
-    }
-}
-
-impl std::error::Error for Refusal {}
-
-pub(super) fn refusal(problem: &Value) -> Option<anyhow::Error> {
-    Refusal::of(problem).map(Into::into)
-}
-
-/// The code of an error that is the node's refusal.
-pub(super) fn code(error: &anyhow::Error) -> Option<&str> {
-    error.downcast_ref::<Refusal>().map(|refusal| refusal.code.as_str())
-}
-
-/// The HTTP status of an error that is the node's refusal.
-pub(super) fn status(error: &anyhow::Error) -> Option<u64> {
-    error.downcast_ref::<Refusal>()?.status
-}
-
-/// How long the node asks to be left alone, if the same request may well succeed later.
-pub(super) fn passing(error: &anyhow::Error) -> Option<Duration> {
-    match error.downcast_ref::<Refusal>() {
-        Some(refusal) => matches!(refusal.status, Some(408 | 429 | 500..)).then_some(refusal.retry_after),
-        None => error.is::<Lost>().then_some(Duration::ZERO),
-    }
-}
-
-/// The node could not be reached, or its reply did not arrive whole.
-#[derive(Debug)]
-pub(super) struct Lost(pub(super) String);
-
-impl fmt::Display for Lost {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Lost {}
-
-/// Lets a command that follows something outlast a restart of the node. It tries until the person stops it.
-#[derive(Default)]
-pub(super) struct Reconnect {
-    /// A node that was never reached is more likely the wrong one than a restarting one.
-    was_reached: bool,
-    /// The last pause, while the node is out of reach.
-    pause: Option<Duration>,
-}
-
-impl Reconnect {
-    /// Records that the node answered, and returns whether it had been out of reach.
-    pub(super) fn reached(&mut self) -> bool {
-        self.was_reached = true;
-        self.pause.take().is_some()
-    }
-
-    /// Waits before the next try, or gives the error back if trying again cannot mend it.
-    pub(super) async fn pause(&mut self, error: anyhow::Error) -> anyhow::Result<()> {
-        let passing = error.is::<Lost>() || error.downcast_ref::<Refusal>().is_some_and(|it| it.status == Some(503));
-        if !passing || !self.was_reached {
-            return Err(error);
-        }
-        if self.pause.is_none() {
-            warn(&format!("{error:#}. Trying again until the node answers."));
-        }
-        let pause = self.pause.map_or(PAUSE_FIRST, |last| (last * 2).min(PAUSE_MAX));
-        tokio::time::sleep(*self.pause.insert(pause)).await;
-        Ok(())
     }
 }
 
