@@ -11,7 +11,7 @@ mod telemetry;
 
 use std::process::ExitCode;
 
-/// A tenth of a busy node's time went to the system's allocator, which is slow to free what another thread made.
+/// The system's allocator is slow to free what another thread made, which costs a busy node a tenth of its time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

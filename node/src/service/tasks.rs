@@ -200,7 +200,7 @@ impl Service {
         }
     }
 
-    /// Both of those, and the task as it then stands.
+    /// Drafts and commits a task, and returns it as it then stands.
     pub(crate) async fn submit_task(
         &self,
         caller: &Caller,

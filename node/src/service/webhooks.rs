@@ -1,7 +1,8 @@
 //! Sends each network's events to its webhooks, signed, in order and at least once.
 //!
-//! The leader sends them. A webhook's place in the feed is in the replicated state, and moves only after a 2xx. So a delivery that fails is
-//! tried until it works, and a crash repeats a few at most, under the same ids. Signatures follow Standard Webhooks.
+//! The leader sends them. A webhook's place in the feed is in the replicated state, and moves only after a 2xx. So a
+//! delivery that fails is tried until it works, and a crash repeats a few at most, under the same ids. Signatures
+//! follow Standard Webhooks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
