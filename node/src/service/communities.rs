@@ -60,7 +60,7 @@ impl Service {
         if filter.text.chars().count() > TEXT_CHARS_MAX {
             return Err(Problem::invalid(format!("`q` must be at most {TEXT_CHARS_MAX} characters")));
         }
-        let near = filter.near.map(|at| Point::new(at.lon, at.lat).map_err(Problem::invalid)).transpose()?;
+        let near = filter.near.map(Location::point).transpose()?;
         let cursor = paging.after(|cursor| Rank::parse(cursor).map(|_| cursor.to_owned()))?;
         let (layout, now) = (self.layout_named(&caller, Some(network)).await?, wardroom_raft::now());
         blocking(move || {

@@ -33,6 +33,12 @@ pub(crate) struct Location {
     pub(crate) lat: f64,
 }
 
+impl Location {
+    pub(super) fn point(self) -> Result<Point, Problem> {
+        Point::new(self.lon, self.lat).map_err(Problem::invalid)
+    }
+}
+
 /// What a request says about its place.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Where<'a> {
@@ -45,7 +51,7 @@ pub(crate) struct Where<'a> {
 
 impl Where<'_> {
     pub(super) fn point(&self) -> Result<Option<Point>, Problem> {
-        self.location.map(|at| Point::new(at.lon, at.lat).map_err(Problem::invalid)).transpose()
+        self.location.map(Location::point).transpose()
     }
 }
 

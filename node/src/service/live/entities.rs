@@ -83,9 +83,7 @@ impl Service {
         let (layout, target) = self.target_in(caller, network, filter.room.as_deref()).await?;
         let near = match (filter.near, filter.radius_m.unwrap_or(RADIUS_M)) {
             (None, _) if filter.radius_m.is_some() => return Err(Problem::invalid("`radius_m` needs `lon` and `lat`")),
-            (Some(at), radius_m) if radius_m >= 0.0 => {
-                Some((Point::new(at.lon, at.lat).map_err(Problem::invalid)?, radius_m))
-            }
+            (Some(at), radius_m) if radius_m >= 0.0 => Some((at.point()?, radius_m)),
             (Some(_), _) => return Err(Problem::invalid("`radius_m` must be 0 or more")),
             (None, _) => None,
         };
