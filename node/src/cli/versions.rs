@@ -35,7 +35,7 @@ impl History {
             [version, local_time(it, "applied_at"), key, name, change, message]
         };
         let rows: Vec<_> = [header].into_iter().chain(page.items.iter().map(row)).collect();
-        out.show(&json!({ "items": page.items, "next": page.next }), || table(&rows));
+        out.show(&page.json(), || table(&rows));
         if page.more && !out.json {
             note("There are older versions; raise --limit to see them.");
         }

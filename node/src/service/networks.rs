@@ -22,7 +22,7 @@ pub(super) fn new_network_id() -> NetworkId {
 
 impl Service {
     pub(crate) fn networks(&self, caller: &Caller, paging: &Paging) -> Result<Page<NetworkInfo>, Problem> {
-        let later = |record: &NetworkRecord| paging.cursor.as_ref().is_none_or(|after| record.name > *after);
+        let later = |record: &NetworkRecord| paging.is_ahead(&record.name);
         paging.collect(self.records_in_reach(caller)?.into_iter().filter(later).map(|record| {
             let (version, applied_at) = (record.version, timestamp(record.applied_at));
             Ok((record.name.clone(), Some(NetworkInfo { id: record.name, version, applied_at })))

@@ -37,6 +37,11 @@ impl Paging {
         self.cursor.as_deref().map(|cursor| parse(cursor).ok_or_else(unknown)).transpose()
     }
 
+    /// Whether a name comes after the last page, in a list whose cursors are its names.
+    pub(super) fn is_ahead(&self, name: &str) -> bool {
+        self.cursor.as_deref().is_none_or(|after| name > after)
+    }
+
     /// The most items in the page.
     pub(crate) fn size(&self) -> Result<usize, Problem> {
         let limit = self.limit.unwrap_or(LIMIT_DEFAULT).min(LIMIT_MAX);

@@ -112,7 +112,7 @@ impl Service {
             open.filter(|&ix| target.holds(&layout, layout.room_id(ix))).flat_map(|ix| place_meters(&layout, ix, now));
         let all = places.chain(key_meters(&view, &layout, caller.key, now)?);
         let meters: std::collections::BTreeMap<String, Meter> = all.map(|meter| (meter.name.clone(), meter)).collect();
-        let later = meters.iter().filter(|(name, _)| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        let later = meters.iter().filter(|(name, _)| paging.is_ahead(name));
         paging.collect(later.map(|(name, meter)| {
             let (spending, of) =
                 (view.spending(meter)?, if matches!(meter.holder, Holder::Key(_)) { "key" } else { "place" });

@@ -208,8 +208,7 @@ impl Service {
         self.managed(caller, network, "listing webhooks")?;
         let layout = self.layout_named(caller, Some(network)).await?;
         let (faults, view) = (self.leaders_faults(layout.id()).await?, self.replica.view());
-        let names =
-            layout.network().webhooks.keys().filter(|name| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        let names = layout.network().webhooks.keys().filter(|name| paging.is_ahead(name));
         paging.collect(names.map(|name| {
             let (sent, latest) = (view.webhook_position(layout.id(), name)?, view.last_event(layout.id())?);
             let error = faults.get(name);

@@ -65,8 +65,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<WorkflowInfo>, Problem> {
         let layout = self.layout_named(caller, network).await?;
-        let later =
-            caller.workflows(&layout).filter(|(name, _)| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        let later = caller.workflows(&layout).filter(|(name, _)| paging.is_ahead(name));
         paging.collect(later.map(|(name, Workflow { description, input, public, .. })| {
             let version = layout.workflow_version(name).map(|version| version.to_string());
             let (description, input) = (description.clone(), input.clone());
