@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use wardroom_raft::{ReplicaError, random};
+use wardroom_space::Listed;
 use wardroom_state::{Command, NetworkId, NetworkRecord, Refusal, Role};
 use wardroom_tree::Layout;
 
@@ -20,6 +21,12 @@ pub(super) fn new_network_id() -> NetworkId {
     NetworkId(u32::from_be_bytes(random()).max(1))
 }
 
+/// A layout's self-contained file, in YAML or else in JSON.
+pub(super) fn file_of(layout: &Layout, documents: &[Listed], yaml: bool) -> String {
+    let network = layout.network();
+    if yaml { network.to_yaml_with(documents) } else { network.to_json_with(documents).to_string() }
+}
+
 impl Service {
     pub(crate) fn networks(&self, caller: &Caller, paging: &Paging) -> Result<Page<NetworkInfo>, Problem> {
         let later = |record: &NetworkRecord| paging.is_ahead(&record.name);
@@ -35,10 +42,8 @@ impl Service {
         let layout = self.layout_named(caller, Some(name)).await?.filed();
         let view = self.replica.view();
         blocking(move || {
-            let (network, documents) = (layout.network(), listed::export(&view, &layout)?);
-            let file =
-                if yaml { network.to_yaml_with(&documents) } else { network.to_json_with(&documents).to_string() };
-            Ok((layout.version(), file))
+            let documents = listed::export(&view, &layout)?;
+            Ok((layout.version(), file_of(&layout, &documents, yaml)))
         })
         .await?
     }

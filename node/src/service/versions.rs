@@ -13,6 +13,7 @@ use wardroom_state::{NetworkId, NetworkRecord, Once, Refusal, Resource, Version,
 use wardroom_tree::Layout;
 
 use super::apply::{Applied, ApplyOptions, Wanted};
+use super::networks::file_of;
 use super::{Caller, Page, Paging, Problem, Service, blocking, listed, timestamp};
 
 /// How many changes a summary names.
@@ -114,8 +115,7 @@ impl Service {
         let view = self.replica.view();
         blocking(move || {
             let (layout, documents) = open(&view, record.id, number)?;
-            let network = layout.network();
-            Ok(if yaml { network.to_yaml_with(&documents) } else { network.to_json_with(&documents).to_string() })
+            Ok(file_of(&layout, &documents, yaml))
         })
         .await?
     }
