@@ -29,8 +29,9 @@ impl Network {
         self.to_json_with(&[])
     }
 
-    /// The same file as [`Network::to_json`], in YAML that is meant to be read and edited.
-    pub fn to_yaml(&self) -> String {
+    /// The same file as [`Network::to_json`], in YAML.
+    #[cfg(test)]
+    pub(crate) fn to_yaml(&self) -> String {
         self.to_yaml_with(&[])
     }
 
@@ -60,7 +61,7 @@ impl Network {
             .into()
     }
 
-    /// The same file as [`Network::to_json_with`], in YAML.
+    /// The same file as [`Network::to_json_with`], in YAML that is meant to be read and edited.
     pub fn to_yaml_with(&self, documents: &[Listed]) -> String {
         yaml::write(&self.to_json_with(documents))
     }

@@ -57,7 +57,7 @@ impl Logo {
     }
 
     /// The picture as a `data:` URL.
-    pub fn data_url(&self) -> String {
+    pub(super) fn data_url(&self) -> String {
         format!("data:{};base64,{}", self.media, BASE64.encode(&self.bytes))
     }
 }
