@@ -8,7 +8,7 @@ use wardroom_space::Per;
 use wardroom_state::{Holder, Meter, Role, UsageRow};
 use wardroom_tree::{key_meters, place_meters};
 
-use super::places::rooms;
+use super::places::{Extent, rooms};
 use super::{Caller, Page, Paging, Problem, Service, timestamp};
 
 pub(crate) struct UsageFilter {
@@ -112,7 +112,7 @@ impl Service {
             open.filter(|&ix| target.holds(&layout, layout.room_id(ix))).flat_map(|ix| place_meters(&layout, ix, now));
         let all = places.chain(key_meters(&view, &layout, caller.key, now)?);
         let meters: std::collections::BTreeMap<String, Meter> = all.map(|meter| (meter.name.clone(), meter)).collect();
-        let later = meters.iter().filter(|(name, _)| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        let later = meters.iter().filter(|(name, _)| paging.is_ahead(name));
         paging.collect(later.map(|(name, meter)| {
             let (spending, of) =
                 (view.spending(meter)?, if matches!(meter.holder, Holder::Key(_)) { "key" } else { "place" });

@@ -1,7 +1,8 @@
 //! Sends each network's events to its webhooks, signed, in order and at least once.
 //!
-//! The leader sends them. A webhook's place in the feed is in the replicated state, and moves only after a 2xx. So a delivery that fails is
-//! tried until it works, and a crash repeats a few at most, under the same ids. Signatures follow Standard Webhooks.
+//! The leader sends them. A webhook's place in the feed is in the replicated state, and moves only after a 2xx. So a
+//! delivery that fails is tried until it works, and a crash repeats a few at most, under the same ids. Signatures
+//! follow Standard Webhooks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -207,8 +208,7 @@ impl Service {
         self.managed(caller, network, "listing webhooks")?;
         let layout = self.layout_named(caller, Some(network)).await?;
         let (faults, view) = (self.leaders_faults(layout.id()).await?, self.replica.view());
-        let names =
-            layout.network().webhooks.keys().filter(|name| paging.cursor.as_ref().is_none_or(|after| *name > after));
+        let names = layout.network().webhooks.keys().filter(|name| paging.is_ahead(name));
         paging.collect(names.map(|name| {
             let (sent, latest) = (view.webhook_position(layout.id(), name)?, view.last_event(layout.id())?);
             let error = faults.get(name);
