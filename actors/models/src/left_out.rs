@@ -19,7 +19,11 @@ impl EmbeddedModel {
 
 #[async_trait]
 impl Model for EmbeddedModel {
-    async fn complete(&self, _: &Request, _: &mut (dyn for<'a> FnMut(&'a str) + Send)) -> Result<Completion, ModelError> {
+    async fn complete(
+        &self,
+        _: &Request,
+        _: &mut (dyn for<'a> FnMut(&'a str) + Send),
+    ) -> Result<Completion, ModelError> {
         Err(not_built())
     }
 }

@@ -72,7 +72,9 @@ impl<'a> Archive<'a> {
     fn unpack(&mut self, index: usize, into: &mut impl Write) -> Result<(), String> {
         let too_much = || format!("it unpacks to over {} MiB; split it", UNPACKED_MAX_BYTES >> 20);
         let file = self.zip.by_index(index).map_err(|error| match error {
-            ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => "it has a password; save a copy with none".into(),
+            ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
+                "it has a password; save a copy with none".into()
+            }
             ZipError::CompressionMethodNotSupported(_) => "it is packed in an unusual way; zip it again".into(),
             error => damaged(error),
         })?;

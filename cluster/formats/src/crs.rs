@@ -139,7 +139,10 @@ impl Crs {
         let Some((own, _)) = self.change.as_deref() else { return Ok(polygon) };
         let mut points = polygon.iter().flatten().peekable();
         if !own.is_latlong() && points.peek().is_some() && points.all(|it| it.x.abs() <= 180.0 && it.y.abs() <= 90.0) {
-            return Err(format!("it is said to be in {}, but its numbers look like degrees; give `crs: EPSG:4326`", self.name));
+            return Err(format!(
+                "it is said to be in {}, but its numbers look like degrees; give `crs: EPSG:4326`",
+                self.name
+            ));
         }
         polygon.iter().map(|ring| self.ring(ring)).collect()
     }

@@ -20,9 +20,11 @@ pub(crate) fn nest(rings: Vec<Vec<Coord>>) -> Vec<Polygon> {
     let mut rings: Vec<_> = rings.into_iter().map(|ring| geo::Polygon::new(ring.into(), Vec::new())).collect();
     rings.sort_by_cached_key(|ring| std::cmp::Reverse(ring.unsigned_area().to_bits()));
     let rings: Vec<LineString> = rings.into_iter().map(|ring| ring.into_inner().0).collect();
-    let boxes = rings.iter().map(|ring| ring.bounding_rect().map(|it| AABB::from_corners(it.min().x_y(), it.max().x_y())));
+    let boxes =
+        rings.iter().map(|ring| ring.bounding_rect().map(|it| AABB::from_corners(it.min().x_y(), it.max().x_y())));
     let boxes: Vec<_> = boxes.collect();
-    let placed = boxes.iter().enumerate().filter_map(|(at, it)| Some(GeomWithData::new(Rectangle::from_aabb((*it)?), at)));
+    let placed =
+        boxes.iter().enumerate().filter_map(|(at, it)| Some(GeomWithData::new(Rectangle::from_aabb((*it)?), at)));
     let tree = RTree::bulk_load(placed.collect());
 
     // For each ring, the outer ring whose hole it is.

@@ -40,7 +40,8 @@ pub fn read_shapefile(
         return Err(format!("it has {shapes} shapes and its .dbf has {rows} rows, so they do not belong together"));
     }
     let prj = beside(".prj")?.filter(|prj| !prj.trim_ascii().is_empty());
-    let features = rows.into_iter().zip(outlines).filter_map(|(row, outline)| Some(Feature { properties: row?, outline }));
+    let features =
+        rows.into_iter().zip(outlines).filter_map(|(row, outline)| Some(Feature { properties: row?, outline }));
     Ok(Layer { features: features.collect(), crs: prj.as_deref().map(Crs::from_prj), warnings })
 }
 

@@ -40,7 +40,9 @@ pub fn read_workbook(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<(usize, V
         (width, text_bytes) = (width.max(column as usize + 1), text_bytes + text.len());
         if width.saturating_mul(rows.len() + 1) > CELLS_MAX || text_bytes > TEXT_MAX_BYTES {
             let mebibytes = TEXT_MAX_BYTES >> 20;
-            return Err(format!("its sheet has over {CELLS_MAX} cells or {mebibytes} MiB of text; delete what is not needed"));
+            return Err(format!(
+                "its sheet has over {CELLS_MAX} cells or {mebibytes} MiB of text; delete what is not needed"
+            ));
         }
         let row = rows.entry(row as usize + 1).or_default();
         row.resize(row.len().max(column as usize + 1), String::new());

@@ -164,10 +164,12 @@ pub(super) async fn read_body(
 ) -> Result<(Bytes, Share), Problem> {
     let (mut chunks, mut bytes, mut received) = (body.into_data_stream(), BytesMut::new(), 0);
     let (mut share, began) = (Some(Share::default()), Instant::now());
-    let stalled =
-        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body stopped arriving, or came too slowly");
+    let stalled = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body stopped arriving, or came too slowly")
+    };
     while received <= limit + DRAIN_BYTES_MAX
-        && let Some(chunk) = tokio::time::timeout(patience_for_body(began.elapsed(), received), chunks.next()).await.map_err(stalled)?
+        && let Some(chunk) =
+            tokio::time::timeout(patience_for_body(began.elapsed(), received), chunks.next()).await.map_err(stalled)?
     {
         let chunk = chunk.map_err(|error| malformed(format!("the body was cut off: {error}")))?;
         received += chunk.len();

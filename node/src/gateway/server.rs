@@ -37,7 +37,13 @@ const SPARE_CONNECTIONS: usize = 4096;
 const HANDSHAKE: u8 = 22;
 
 /// Serves until the node stops, and then until each connection has sent the reply that it is on.
-pub(super) async fn serve(listener: TcpListener, mut tls: Option<Tls>, router: Router, requests_max: usize, service: &Service) {
+pub(super) async fn serve(
+    listener: TcpListener,
+    mut tls: Option<Tls>,
+    router: Router,
+    requests_max: usize,
+    service: &Service,
+) {
     let (connections, stopping, mut clock) =
         (TaskTracker::new(), &service.stopping, tokio::time::interval(RENEW_WITHIN));
     // When there are too many, all so far are told to close: an idle one at once, and any other after its reply.

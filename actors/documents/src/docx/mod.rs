@@ -3,8 +3,8 @@
 //! Text boxes and notes follow the paragraph that they belong to. Comments, hidden text, and the pages' headers and
 //! footers are left out.
 
-mod styles;
 mod settings;
+mod styles;
 
 use std::collections::HashMap;
 use std::mem::take;

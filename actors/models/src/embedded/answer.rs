@@ -6,10 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::dialogue::Turn;
-use crate::vectors::{Vector, similarity};
 use super::evidence::Evidence;
 use super::markdown::statements;
 use super::text::{is_chinese, is_foreign, sentences, terms};
+use crate::vectors::{Vector, similarity};
 
 /// Sentences that are embedded for one question. Of more, those that share its words and the most specific are kept.
 const EMBEDDED_MAX: usize = 400;

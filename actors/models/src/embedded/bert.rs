@@ -11,8 +11,8 @@ use tokenizers::Tokenizer;
 use super::Fault;
 use super::engine::Stop;
 use super::linear::Linear;
-use crate::store::{TENSORS, TOKENIZER};
 use super::tensors::Tensors;
+use crate::store::{TENSORS, TOKENIZER};
 
 const HEAD_WIDTH: usize = 32;
 const WORDS: &str = "embeddings.word_embeddings.weight";

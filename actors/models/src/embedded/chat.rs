@@ -10,13 +10,14 @@ use tokio::sync::mpsc;
 use super::agent::{self, Move, Skills};
 use super::answer::{Candidates, Origin};
 use super::dialogue::{Turn, courtesy};
-use crate::vectors::{Vectors, similarity};
 use super::engine::Engine;
 use super::form::{self, Filled, Form};
 use super::language::{Language, Written};
 use super::text::is_chinese;
-use super::{EmbeddedEmbedder, ModelStore, Weights, evidence};
+use super::{EmbeddedEmbedder, evidence};
+use crate::vectors::{Vectors, similarity};
 use crate::{Completion, Finish, Message, Model, ModelError, Purpose, Request, ToolCall, Usage, estimate_tokens};
+use crate::{ModelStore, Weights};
 
 /// A job takes up to a few seconds, so a longer queue would outlast its callers.
 const QUEUE_MAX: usize = 32;

@@ -1,8 +1,8 @@
 //! Reads a conversation by rule: what is asked now, what it follows on from, and what the person has told us.
 
 use super::text::{among, is_chinese, sentences, words};
-use crate::vectors::clip;
 use crate::Message;
+use crate::vectors::clip;
 
 /// Of a longer message the start and the end are kept, which is where people put their question.
 const QUESTION_BYTES_MAX: usize = 480;

@@ -1,14 +1,13 @@
 //! The embedding model behind the [`Embedder`] trait, and a cache for texts that are embedded again and again.
 
-
 use async_trait::async_trait;
 
 use super::bert::Bert;
 use super::engine::Engine;
 use crate::vectors::clip;
-use crate::{ModelStore, Weights};
 use crate::vectors::{TEXT_BYTES_MAX, TEXTS_PER_TURN};
 use crate::{Embedder, ModelError};
+use crate::{ModelStore, Weights};
 
 /// A job takes milliseconds, so even the last in this queue waits only seconds.
 const QUEUE_MAX: usize = 256;

@@ -12,8 +12,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, oneshot};
 
 use super::Fault;
-use crate::{ModelStore, Weights};
 use crate::ModelError;
+use crate::{ModelStore, Weights};
 
 /// How long a failed load is reported without being tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(15);

@@ -10,8 +10,8 @@ use super::Fault;
 use super::engine::Stop;
 use super::form::grammar::Grammars;
 use super::llama::{Context, Llama};
-use crate::store::{TENSORS, TOKENIZER};
 use super::tensors::Tensors;
+use crate::store::{TENSORS, TOKENIZER};
 use crate::vectors::clip;
 use crate::{Finish, Message, Request, Usage};
 

@@ -27,11 +27,11 @@ pub(crate) const TOKENIZER: &str = "tokenizer.json";
 pub(crate) const TENSORS: &str = "model.safetensors";
 
 /// A model's files at one commit.
-pub(super) struct Release<'a> {
-    pub(super) owner: &'a str,
-    pub(super) name: &'a str,
-    pub(super) commit: &'a str,
-    pub(super) files: &'a [Pin<'a>],
+struct Release<'a> {
+    owner: &'a str,
+    name: &'a str,
+    commit: &'a str,
+    files: &'a [Pin<'a>],
 }
 
 const CHAT: Release = Release {
@@ -92,7 +92,7 @@ pub struct ModelStore {
     cache: Option<PathBuf>,
     endpoint: String,
     offline: bool,
-    pub(super) patience: Patience,
+    patience: Patience,
 }
 
 impl ModelStore {
@@ -105,7 +105,7 @@ impl ModelStore {
         ModelStore::with_environment(folder, std::env::home_dir(), |name| std::env::var_os(name))
     }
 
-    pub(super) fn with_environment(
+    fn with_environment(
         folder: Option<PathBuf>,
         home: Option<PathBuf>,
         variable: impl Fn(&str) -> Option<OsString>,
@@ -163,7 +163,7 @@ impl ModelStore {
         self.provide(weights.release(), false).await
     }
 
-    pub(super) async fn provide(&self, release: &Release<'_>, asked: bool) -> Result<PathBuf, ModelError> {
+    async fn provide(&self, release: &Release<'_>, asked: bool) -> Result<PathBuf, ModelError> {
         let Release { owner, name, commit, files } = release;
         let place = self.place(release)?;
         for pin in *files {

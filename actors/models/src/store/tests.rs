@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::download::{Pin, disk};
 use super::Release;
+use super::download::{Pin, disk};
 use crate::{ModelError, ModelStore, Weights};
 
 /// What the server does with one request. After its script, it serves honestly.

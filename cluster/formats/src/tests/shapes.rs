@@ -14,7 +14,9 @@ fn column(layer: &Layer, name: &str) -> Value {
 
 /// The fixture, with one of its parts changed or left out.
 fn shapefile(part: &str, change: impl Fn(Vec<u8>) -> Option<Vec<u8>>) -> Result<Layer, String> {
-    let read = |ending: &str| fixture(&format!("feet{ending}")).and_then(|it| if ending == part { change(it) } else { Some(it) });
+    let read = |ending: &str| {
+        fixture(&format!("feet{ending}")).and_then(|it| if ending == part { change(it) } else { Some(it) })
+    };
     read_shapefile(&read(".shp").unwrap(), |ending| Ok(read(ending)))
 }
 
@@ -34,7 +36,8 @@ fn a_deleted_row_takes_its_own_shape_with_it() {
 #[test]
 fn the_index_gives_the_order_of_shapes_and_may_be_missing() {
     let swap = |shx: Vec<u8>| Some([&shx[..100], &shx[116..], &shx[108..116], &shx[100..108]].concat());
-    let parts = |layer: Layer| layer.features.into_iter().map(|it| it.outline.unwrap().polygons.len()).collect::<Vec<_>>();
+    let parts =
+        |layer: Layer| layer.features.into_iter().map(|it| it.outline.unwrap().polygons.len()).collect::<Vec<_>>();
     assert_eq!(parts(shapefile(".shx", swap).unwrap()), [0, 2, 1]);
     assert_eq!(parts(shapefile(".shx", |_| None).unwrap()), [1, 2, 0]);
 }
@@ -43,7 +46,9 @@ fn the_index_gives_the_order_of_shapes_and_may_be_missing() {
 fn a_tables_encoding_is_the_named_one_or_a_guess_with_a_warning() {
     let dbf = replaced(fixture("feet.dbf").unwrap(), "Été".as_bytes(), b"\xc9t\xe9  ").unwrap();
     let dbf = replaced(dbf, "东岛".as_bytes(), b"Caf\xe9  ").unwrap();
-    for (cpg, name, warnings) in [(Some("ANSI 1251"), "Cafй", 0), (Some("88591"), "Café", 0), (Some("UTF-8"), "Café", 1), (None, "Café", 1)] {
+    for (cpg, name, warnings) in
+        [(Some("ANSI 1251"), "Cafй", 0), (Some("88591"), "Café", 0), (Some("UTF-8"), "Café", 1), (None, "Café", 1)]
+    {
         let mut said = Vec::new();
         let rows = crate::dbf::read(&dbf, cpg.map(str::as_bytes), &mut said).unwrap();
         assert_eq!((&rows[1].as_ref().unwrap()[0].1, said.len()), (&json!(name), warnings), "{cpg:?}");
@@ -61,7 +66,9 @@ fn a_shapefile_with_a_part_missing_or_cut_off_says_which() {
 
 #[test]
 fn rings_nest_whatever_their_order_and_direction() {
-    let square = |low: f64, high: f64| [(low, low), (high, low), (high, high), (low, high), (low, low)].map(Coord::from).to_vec();
+    let square = |low: f64, high: f64| {
+        [(low, low), (high, low), (high, high), (low, high), (low, low)].map(Coord::from).to_vec()
+    };
     let [sea, lake, isle, far] = [square(0.0, 9.0), square(1.0, 8.0), square(2.0, 7.0), square(20.0, 21.0)];
     let nested = crate::rings::nest(vec![isle.clone(), far.clone(), lake.clone(), sea.clone()]);
     assert_eq!(nested, [vec![sea, lake], vec![isle], vec![far]]);

@@ -33,7 +33,8 @@ fn other_systems_are_near_or_refused() {
     let table = std::fs::read_to_string(std::env::var("WARDROOM_TEST_SYSTEMS").unwrap()).unwrap();
     let all: Vec<_> = errors_m(&table).collect();
     for (way, by) in ["code", ".prj"].into_iter().enumerate() {
-        let read: Vec<_> = all.iter().filter_map(|(code, offs)| Some((code, offs[way].clone().ok()?.round()))).collect();
+        let read: Vec<_> =
+            all.iter().filter_map(|(code, offs)| Some((code, offs[way].clone().ok()?.round()))).collect();
         let far: Vec<_> = read.iter().filter(|(_, metres)| *metres > OFF_MAX_M).collect();
         println!("by {by}: {} of {} are read, and {} are far: {far:?}", read.len(), all.len(), far.len());
         assert!(far.len() * 20 < read.len());

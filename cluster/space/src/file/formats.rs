@@ -18,10 +18,12 @@ pub(super) enum Contents {
 pub(super) fn read(source: &Source, bytes: &[u8], columns: &[&str], files: &dyn Files) -> Result<Contents, String> {
     let (path, layer) = (&*source.path, source.layer.as_deref());
     let has_ending = |endings: &[&str]| endings.iter().any(|ending| path.to_lowercase().ends_with(ending));
-    let convert = |format| Err(format!("this is {format}; convert it, as with `ogr2ogr -t_srs EPSG:4326 out.geojson FILE`"));
+    let convert =
+        |format| Err(format!("this is {format}; convert it, as with `ogr2ogr -t_srs EPSG:4326 out.geojson FILE`"));
     let first = bytes.iter().find(|byte| byte.is_ascii_graphic());
     // Some spreadsheets end the name of a table with tabs in `.txt`, but that may also hold GeoJSON.
-    let is_table = has_ending(&[".csv", ".tsv", ".tab"]) || (has_ending(&[".txt"]) && !matches!(first, Some(b'{' | b'[')));
+    let is_table =
+        has_ending(&[".csv", ".tsv", ".tab"]) || (has_ending(&[".txt"]) && !matches!(first, Some(b'{' | b'[')));
     let contents = match bytes {
         _ if bytes.len() > FILE_MAX_BYTES => return Err(format!("the file is over {} MiB", FILE_MAX_BYTES >> 20)),
         _ if has_ending(&[".shx", ".dbf", ".prj", ".cpg"]) => return Err("name the shapefile's .shp instead".into()),
@@ -35,12 +37,16 @@ pub(super) fn read(source: &Source, bytes: &[u8], columns: &[&str], files: &dyn 
         _ if is_table => Contents::Table(Sheet::read(bytes, columns)?),
         _ if first == Some(&b'<') => Contents::Layer(formats::read_kml(bytes)?),
         _ => match &read_json(bytes).map_err(|problem| problem.to_string())?[..] {
-            [topology] if topojson::is_topology(topology) => return topojson::read(topology, layer).map(Contents::Layer),
+            [topology] if topojson::is_topology(topology) => {
+                return topojson::read(topology, layer).map(Contents::Layer);
+            }
             documents => Contents::GeoJson(documents.to_vec()),
         },
     };
     match layer {
-        Some(_) => Err("`layer` applies only to a zip archive, a workbook or TopoJSON; pick features with `where`".into()),
+        Some(_) => {
+            Err("`layer` applies only to a zip archive, a workbook or TopoJSON; pick features with `where`".into())
+        }
         None => Ok(contents),
     }
 }

@@ -32,7 +32,11 @@ pub(super) fn features(node: &Node, crs: Option<&Node>, found: &mut Vec<Feature>
     match type_of(node)? {
         "FeatureCollection" => list(node, "features")?.iter().try_for_each(|item| features(item, crs, found))?,
         "Feature" => {
-            found.push(Feature { id: member("id"), properties: member("properties"), geometry: geometry(member("geometry")) });
+            found.push(Feature {
+                id: member("id"),
+                properties: member("properties"),
+                geometry: geometry(member("geometry")),
+            });
         }
         _ => found.push(Feature { id: None, properties: None, geometry: geometry(Some(node.clone())) }),
     }
@@ -62,7 +66,9 @@ fn type_of(node: &Node) -> Result<&'static str, Problem> {
     };
     match TYPES.iter().find(|known| known.eq_ignore_ascii_case(&stated)) {
         Some(known) => Ok(known),
-        None if stated == "Topology" => refuse("this is TopoJSON; save it in a file of its own, and name that as `file`".into()),
+        None if stated == "Topology" => {
+            refuse("this is TopoJSON; save it in a file of its own, and name that as `file`".into())
+        }
         None => refuse(format!("{} is not a GeoJSON type; {}", quote(&stated), suggest(&stated, TYPES))),
     }
 }
@@ -71,7 +77,13 @@ fn list<'a>(node: &'a Node, member: &str) -> Result<&'a [Node], Problem> {
     node.get(member).and_then(Node::list).ok_or_else(|| Problem::new(node.line, format!("`{member}` must be a list")))
 }
 
-pub(super) fn add_shapes(geometry: &Node, crs: Option<&Node>, systems: &Systems, notes: &mut Notes, shapes: &mut Vec<Shape>) -> Result<(), Problem> {
+pub(super) fn add_shapes(
+    geometry: &Node,
+    crs: Option<&Node>,
+    systems: &Systems,
+    notes: &mut Notes,
+    shapes: &mut Vec<Shape>,
+) -> Result<(), Problem> {
     let crs = geometry.get("crs").or(crs);
     let kind = type_of(geometry)?;
     let polygons = match kind {

@@ -244,7 +244,10 @@ impl Map {
 
     fn unite(&self, filter: Option<&Field>, user: &Field) -> Option<Area> {
         if !self.has_borders() {
-            return user.refuse(format_args!("needs polygons, and {} is a table with no WKT; name it in an `each`", self.name));
+            return user.refuse(format_args!(
+                "needs polygons, and {} is a table with no WKT; name it in an `each`",
+                self.name
+            ));
         }
         let chosen = self.select(filter, user)?;
         let areas: Vec<Area> = chosen.iter().filter_map(|&feature| self.area(feature, None, user)).collect();
@@ -288,7 +291,8 @@ pub(super) fn read_area(field: &Field) -> Option<Area> {
         field.reader.inline_areas.borrow_mut().insert(entries.as_ptr(), area.clone());
         area
     } else {
-        let [circle, file, filter, layer, crs, _] = ["circle", "file", "where", "layer", "crs", "type"].map(|it| keys.take(it));
+        let [circle, file, filter, layer, crs, _] =
+            ["circle", "file", "where", "layer", "crs", "type"].map(|it| keys.take(it));
         match (circle, file, filter, [layer, crs]) {
             (Some(circle), None, None, [None, None]) => read_circle(&circle),
             (None, Some(file), filter, how) => {

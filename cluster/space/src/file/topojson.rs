@@ -68,7 +68,8 @@ impl Arcs {
             let position = |node: &Node| {
                 let written = pair(Some(node));
                 sum = sum + written.unwrap_or_default();
-                let at = grid.map_or(written, |(by, from)| written.and(Some(from + (sum.x * by.x, sum.y * by.y).into())));
+                let at =
+                    grid.map_or(written, |(by, from)| written.and(Some(from + (sum.x * by.x, sum.y * by.y).into())));
                 let at = at.filter(|it| it.x.is_finite() && it.y.is_finite());
                 at.ok_or_else(|| format!("line {}: a position of an arc is not two numbers", node.line))
             };
@@ -86,7 +87,9 @@ impl Arcs {
                 }
             }
             "geometrycollection" => {
-                list(geometry.get("geometries"), "`geometries`")?.iter().try_for_each(|it| self.add_shapes(it, outline))?;
+                list(geometry.get("geometries"), "`geometries`")?
+                    .iter()
+                    .try_for_each(|it| self.add_shapes(it, outline))?;
             }
             "point" | "multipoint" => outline.other = Some("Point"),
             "linestring" | "multilinestring" => outline.other = Some("LineString"),
@@ -104,9 +107,13 @@ impl Arcs {
     fn ring(&mut self, numbers: &Node) -> Result<Vec<Coord>, String> {
         let mut ring = Vec::new();
         for number in list(Some(numbers), "each ring")? {
-            let number = number.number().filter(|it| it.fract() == 0.0).ok_or("a ring must list the numbers of arcs")?;
+            let number =
+                number.number().filter(|it| it.fract() == 0.0).ok_or("a ring must list the numbers of arcs")?;
             let at = if number < 0.0 { -number - 1.0 } else { number };
-            let arc = self.all.get(at as usize).ok_or_else(|| format!("it uses arc {}, which the file lacks", number as i64))?;
+            let arc = self
+                .all
+                .get(at as usize)
+                .ok_or_else(|| format!("it uses arc {}, which the file lacks", number as i64))?;
             self.used += arc.len();
             match number < 0.0 {
                 _ if self.used > POINTS_MAX => break,

@@ -7,7 +7,7 @@ use super::wish::{self, Clause, Mood, clauses};
 use super::{ASK_PERSON, MESSAGE_BYTES_MAX, Skills, captain, choice, memory};
 use crate::embedded::dialogue::Turn;
 use crate::embedded::form::{Filled, Form, Mode};
-use crate::embedded::text::{name_words};
+use crate::embedded::text::name_words;
 use crate::vectors::clip;
 use crate::{ModelError, Request, ToolSpec};
 

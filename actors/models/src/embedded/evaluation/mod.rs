@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::answer::{HEDGE, NOTED, UNKNOWN};
-use crate::vectors::similarity;
 use super::engine::Stop;
 use super::language::Language;
 use super::llama::Context;
+use crate::vectors::similarity;
 use crate::{EmbeddedEmbedder, EmbeddedModel, Embedder, Message, Model, ModelStore, Request, TopicMatcher, Weights};
 
 /// Each block's lines that start with ">", and its pairs of a text and what is expected.

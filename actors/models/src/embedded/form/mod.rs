@@ -15,8 +15,8 @@ use super::Fault;
 use super::engine::Stop;
 use super::language::Language;
 use super::text::{name_words, one_line, words};
-use crate::vectors::clip;
 use crate::Usage;
+use crate::vectors::clip;
 
 const EXAMPLES: &str = r#"Each form is filled in from its text. A value is copied from the text, or is null if the text does not give it.
 

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use super::reading::turn;
 use crate::embedded::answer::{Candidates, HEDGE, NOTED, Origin, UNKNOWN};
-use crate::vectors::Vector;
 use crate::embedded::evidence::Evidence;
+use crate::vectors::Vector;
 use crate::{EmbeddedEmbedder, EmbeddedModel, Finish, Message, Model, ModelError, ModelStore, Request};
 
 /// The candidates, with vectors that resemble neither the question nor each other unless they share a first word.

@@ -24,16 +24,28 @@ fn each(keys: &str) -> String {
 
 /// The communities at a place in each part of the map, and outside it.
 fn probes(network: &Network) -> [String; 5] {
-    [(-74.019, 40.701), (-74.0165, 40.705), (-74.015, 40.705), (-74.0099, 40.709), (-73.9999, 40.705)].map(|(lon, lat)| {
-        let holds = |it: &&Community| it.area.as_ref().is_some_and(|area| area.covers(at(lon, lat)));
-        network.communities.iter().filter(holds).map(|it| &*it.id).collect()
-    })
+    [(-74.019, 40.701), (-74.0165, 40.705), (-74.015, 40.705), (-74.0099, 40.709), (-73.9999, 40.705)].map(
+        |(lon, lat)| {
+            let holds = |it: &&Community| it.area.as_ref().is_some_and(|area| area.covers(at(lon, lat)));
+            network.communities.iter().filter(holds).map(|it| &*it.id).collect()
+        },
+    )
 }
 
 #[test]
 fn every_format_gives_the_same_places() {
-    for file in ["zones.geojson", "mercator.geojson", "feet.shp", "feet.zip", "zones.kml", "zones.kmz", "zones.topojson", "zones.csv"] {
-        let Loaded { network, warnings, .. } = accepted_with(&each(&format!("file: {file}, id: code, name: name")), &ALL);
+    for file in [
+        "zones.geojson",
+        "mercator.geojson",
+        "feet.shp",
+        "feet.zip",
+        "zones.kml",
+        "zones.kmz",
+        "zones.topojson",
+        "zones.csv",
+    ] {
+        let Loaded { network, warnings, .. } =
+            accepted_with(&each(&format!("file: {file}, id: code, name: name")), &ALL);
         let names: Vec<_> = network.communities.iter().map(|it| (&*it.id, &*it.name)).collect();
         assert_eq!(names, [("007", "Quai d'Été"), ("12", "东岛")], "{file}");
         assert_eq!(probes(&network), ["007", "", "12", "12", ""], "{file}");
@@ -50,7 +62,8 @@ fn crs_says_what_a_file_does_not() {
     assert_says(&refused_with(&each("file: feet.shp"), &Without(".prj")), "name their system, as in `crs: EPSG:2263`");
     let named = accepted_with(&each("file: feet.shp, id: code, crs: 2263"), &Without(".prj"));
     assert_eq!(probes(&named.network), ["007", "", "12", "12", ""]);
-    let cell = "name;shape\na;\"SRID=3857;POLYGON((-8240000 4960000,-8230000 4960000,-8230000 4980000,-8240000 4980000))\"";
+    let cell =
+        "name;shape\na;\"SRID=3857;POLYGON((-8240000 4960000,-8230000 4960000,-8230000 4980000,-8240000 4980000))\"";
     assert_eq!(probes(&accepted_with(&each("file: a.csv"), &[("a.csv", cell)]).network), ["a"; 5]);
 }
 
@@ -66,7 +79,10 @@ fn rows_of_one_id_join_their_borders() {
 fn a_workbook_gives_sites() {
     let loaded = accepted_with(&each("file: sites.xlsx, layer: Shops, radius_m: reach"), &ALL);
     let sites: Vec<_> = loaded.network.communities.iter().map(|it| (&*it.id, it.area.clone())).collect();
-    assert_eq!(sites, [("007", Area::circle(at(-74.015, 40.705), 1250.125)), ("A1", Area::circle(at(-73.95, 40.75), 800.0))]);
+    assert_eq!(
+        sites,
+        [("007", Area::circle(at(-74.015, 40.705), 1250.125)), ("A1", Area::circle(at(-73.95, 40.75), 800.0))]
+    );
     let planned = "network: n\ncommunities: [{each: {file: sites.xlsx, layer: Planned, radius_m: reach}}]";
     assert_says(&refused_with(planned, &ALL), "line 3 (`x`) of sites.xlsx: `lon`: `#N/A`");
 }
@@ -82,7 +98,11 @@ fn what_cannot_be_read_says_why() {
     ] {
         assert_says(&refused_with(&each(keys), &ALL), part);
     }
-    let topology = |arcs: &str| format!(r#"{{"type": "Topology", "arcs": [[[0,0],[1,0],[1,1]]], "objects": {{"a": {{"type": "Polygon", "arcs": {arcs}}}}}}}"#);
+    let topology = |arcs: &str| {
+        format!(
+            r#"{{"type": "Topology", "arcs": [[[0,0],[1,0],[1,1]]], "objects": {{"a": {{"type": "Polygon", "arcs": {arcs}}}}}}}"#
+        )
+    };
     for (file, text, part) in [
         ("a", " ", "empty"),
         ("a", "PK\u{3}\u{4}", "damaged"),
