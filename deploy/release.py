@@ -34,7 +34,8 @@ def notices(packages: list[Any]) -> str:
             found = [it for it in files if it.is_file() and it.name.upper().startswith(NOTICE_NAMES)]
             for text in [it.read_text(errors="replace").strip() for it in found] or ["Its package has no such text."]:
                 crates.setdefault(text, []).append(f"{package['name']} {package['version']} ({package['license']})")
-    return "".join("\n".join(["=" * 80, *names, "", text, "", ""]) for text, names in crates.items())
+    preface = "The binary holds these crates, unchanged. `cargo vendor` in Wardroom's source fetches theirs.\n\n"
+    return preface + "".join("\n".join(["=" * 80, *names, "", text, "", ""]) for text, names in crates.items())
 
 
 def pack(name: str, files: dict[str, bytes], time: int) -> bytes:

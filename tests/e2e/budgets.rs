@@ -86,3 +86,13 @@ async fn usage_and_cost_are_counted_by_room_and_agent() {
     assert_eq!(key("member").await.column("/v1/networks/acme/usage", "room").await, ["acme/western/desk"]);
     key("guest").await.get("/v1/networks/acme/usage").await.refused(403, "forbidden");
 }
+
+#[tokio::test]
+async fn a_cost_in_a_small_currency_is_not_cut_off() {
+    let node = Node::start().await;
+    node.edit(|file| file["models"]["default"]["price"] = json!({ "input": 1e12, "output": 1e12 })).await;
+    for _ in 0..2 {
+        node.root.greet(DESK).await;
+    }
+    assert_eq!(node.root.get("/v1/networks/acme/usage").await.ok()["items"][0]["cost"], 30e6);
+}

@@ -205,10 +205,10 @@ impl Templates {
         }
     }
 
-    fn number(&mut self, field: &Field) -> Option<Value> {
+    fn degrees(&mut self, field: &Field, max: f64) -> Option<Value> {
         match field.node.text() {
             Some(text) if text.contains("{{") => self.condition(field).map(Value::String),
-            _ => field.number().map(Value::from),
+            _ => field.number_in(-max..=max).map(Value::from),
         }
     }
 
@@ -243,9 +243,9 @@ impl Templates {
         let name = |field: &Field| Some(json!(ids::nfc(&field.word()?)));
         let mut point = |this: &mut Self, is_needed: bool| {
             let is_needed = is_needed || keys.has("lon") || keys.has("lat");
-            ["lon", "lat"].map(|key| {
+            [("lon", 180.0), ("lat", 90.0)].map(|(key, max)| {
                 let given = if is_needed { keys.require(key, "it says where") } else { keys.take(key) };
-                (key, given.and_then(|it| this.number(&it)))
+                (key, given.and_then(|it| this.degrees(&it, max)))
             })
         };
         Some(match verb {

@@ -9,7 +9,7 @@ const ALL: Without = Without("nothing");
 
 impl Files for Without {
     fn read(&self, path: &str) -> Result<Vec<u8>, String> {
-        let bytes = std::fs::read(format!("{}/../../tests/maps/{path}", env!("CARGO_MANIFEST_DIR")));
+        let bytes = std::fs::read(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/maps").join(path));
         bytes.ok().filter(|_| !path.ends_with(self.0)).ok_or("no such file".into())
     }
 
@@ -113,4 +113,29 @@ fn what_cannot_be_read_says_why() {
     ] {
         assert_says(&refused_with(&format!("network: n\narea: {{file: {file}}}"), &[(file, text)]), part);
     }
+}
+
+#[test]
+#[ignore = "reads New York's taxi zones and their probes, from the folder that WARDROOM_TEST_GEO names"]
+fn new_yorks_shapefile_routes_as_its_geojson_does() {
+    /// The two files' datums are this far apart.
+    const DATUM_M: f64 = 2.0;
+    let folder = std::env::var("WARDROOM_TEST_GEO").unwrap();
+    let [feet, degrees] = ["nyc_taxi_zones_shp/taxi_zones.shp", "nyc_taxi_zones.geojson"].map(|file| {
+        let source = format!("network: n\ncommunities: [{{each: {{file: '{folder}/{file}', name: zone}}}}]");
+        Atlas::new(load(source.as_bytes(), &ALL).unwrap().network.into())
+    });
+    let room = |atlas: &Atlas, point| {
+        let route = atlas.shortlist(Place::Point(point), &|_| true).and_then(|it| it.choose(None));
+        route.ok().map(|route| atlas.path(route.room).to_string())
+    };
+    let probes = csv::Reader::from_path(format!("{folder}/nyc_taxi_zones.probes.csv")).unwrap().into_deserialize();
+    let probes: Vec<Point> = probes.map(Result::unwrap).map(|(lon, lat, _): (f64, f64, String)| at(lon, lat)).collect();
+    let others: Vec<_> = probes.iter().filter(|&&it| room(&feet, it) != room(&degrees, it)).collect();
+    println!("{} of {} probes land elsewhere", others.len(), probes.len());
+    for &probe in others {
+        let mut around = (0..36).map(|step| room(&degrees, probe.moved(f64::from(step) * 10.0, DATUM_M)));
+        assert!(around.any(|it| it == room(&feet, probe)), "{probe:?}");
+    }
+    assert!(probes.iter().filter(|&&it| room(&feet, it).is_some()).count() > 1000);
 }
