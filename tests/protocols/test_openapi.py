@@ -9,15 +9,29 @@ from pathlib import Path
 import httpx
 import jsonschema
 import pytest
-from acme import DESK, REPAIRS, network
+from acme import DESK
 from harness import KEY, node
+from records import Clerk, Records, whole_network
 from world import World, call
 
-from cluster import serving, until
+from cluster import serving
 
 # The field that takes each of these past routing.
 PLACES = {"/v1/chat": "room", "/v1/tasks": "room", "/api/agent/run": "room", "/v1/chat/completions": "model"}
-MODULES = {"brand": True, "calendar": {"resources": ["stand"]}, "campaigns": {"approval": False}, "social": True}
+# The record that the paths with each of these segments name.
+KINDS = {
+    "knowledge": "document",
+    "conversations": "conversation",
+    "tasks": "task",
+    "keys": "key",
+    "traces": "trace",
+    "entities": "entity",
+    "posts": "post",
+    "bookings": "booking",
+    "calendar-feeds": "feed",
+    "campaigns": "campaign",
+    "inbox": "inbox_message",
+}
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -32,46 +46,12 @@ CHECKS = [
 @pytest.fixture
 def alone():
     """A node with some of every kind of record, and the values that name those."""
-    with serving(World) as world, node(env={"HF_HUB_OFFLINE": "1", "WARDROOM_SECRET_HOOK": "a-secret"}) as it:
-        hook = {"url": f"{world}/tools/hook", "secret": {"secret": "HOOK"}, "events": ["task.failed"]}
-        file = network(world) | {"webhooks": {"hook": hook}}
-        file["communities"][0]["rooms"][0]["schedules"] = {"yearly": {"cron": "0 0 1 1 *", "goal": "Count."}}
-        # The scripted model speaks only OpenAI's protocol, so any other's room would be a 502.
-        file["models"]["other"] = file["models"]["default"]
-        file["modules"] = MODULES
-        it.call("PUT", "/v1/networks/acme", file)
-        document = it.post("/v1/knowledge", {"scope": "acme", "title": "Kettles", "text": "A kettle costs 12 euros."})
+    with serving(Clerk) as world, node(env={"HF_HUB_OFFLINE": "1", "WARDROOM_SECRET_HOOK": "a-secret"}) as it:
+        it.call("PUT", "/v1/networks/acme", whole_network(world))
         World.script.clear()
-        World.says([call("remember", text="Likes tea.")])
-        chat = it.post("/v1/chat", {"room": DESK, "message": "What does a kettle cost?"})
-        it.post(f"/v1/conversations/{chat['conversation_id']}/transfer", {"room": REPAIRS})
-        it.post("/v1/tasks?wait=60s", {"room": DESK, "workflow": "tally", "input": {"n": 1}})
-        World.says([call("save_artifact", name="a.txt", content="A"), call("refund", order=1)])
-        task = it.post("/v1/tasks?wait=60s", {"room": DESK, "goal": "Refund it."})
-        it.call("POST", "/v1/networks/acme/positions", [{"entity": "a.txt", "lon": 0, "lat": 0}])
-        it.post("/v1/tasks", {"room": DESK, "goal": "Follow it up.", "depends_on": [task["id"]]})
-        ids = {
-            "tasks": task["id"],
-            "conversations": chat["conversation_id"],
-            "knowledge": document["id"],
-            "keys": it.post("/v1/keys", {"role": "guest", "scope": "acme", "budget": {"tokens": 5}})["id"],
-            "traces": chat["trace_id"],
-        }
-        yield it, ids | module_records(it)
-
-
-def module_records(it):
-    post = it.post("/v1/posts", {"room": DESK, "text": "Open late."})
-    it.post("/v1/posts", {"reply_to": post["id"], "text": "Until ten."})
-    it.post("/v1/subscriptions", {"room": DESK})
-    campaign = it.post("/v1/campaigns", {"room": DESK, "title": "Sale", "text": "Kettles."})
-    return {
-        "posts": post["id"],
-        "bookings": it.post("/v1/bookings", {"room": DESK, "start": "2040-05-01T10:00"})["id"],
-        "calendar-feeds": it.post("/v1/calendar-feeds", {"room": DESK})["id"],
-        "campaigns": campaign["id"],
-        "inbox": until("it is sent", lambda: it.call("GET", "/v1/inbox")["items"])[0]["id"],
-    }
+        records = Records(it.call)
+        assert records.workflow_task
+        yield it, {kind: getattr(records, name) for kind, name in KINDS.items()}
 
 
 def operations(document):
@@ -79,8 +59,9 @@ def operations(document):
 
 
 def values(path, ids):
-    names = {"network": "acme", "community": "west", "room": "desk", "path": DESK, "version": 1, "name": "a.txt"}
+    names = {"network": "acme", "community": "west", "room": "desk", "path": DESK, "version": 1}
     return names | {
+        "name": ids["entities"] if "/entities/" in path else "a.txt",
         "person": "nobody",
         "token": "none",
         "id": next((id for kind, id in ids.items() if f"/{kind}/" in path), "none"),
