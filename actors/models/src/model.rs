@@ -13,7 +13,8 @@ use serde_json::{Map, Value};
 pub trait Model: Send + Sync {
     /// Answers one request, giving `on_text` each piece of the reply as it is made.
     ///
-    /// The pieces add up to exactly [`Completion::text`]. A call that has given one is never retried.
+    /// The pieces add up to [`Completion::text`], unless a server quotes its key.
+    /// A call that has given one is never retried.
     async fn complete(
         &self,
         request: &Request,

@@ -72,7 +72,10 @@ impl Revealed {
         match value {
             Value::String(text) => *text = self.strike(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strike_json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.strike_json(field)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.strike_json(field));
+                *fields = std::mem::take(fields).into_iter().map(|(name, field)| (self.strike(&name), field)).collect();
+            }
             _ => {}
         }
     }

@@ -29,7 +29,7 @@ const DEGREE_CODES: [u16; 20] = [
 /// The names that Web Mercator had before it had its code.
 const MERCATOR_CODES: [u32; 3] = [900_913, 102_100, 102_113];
 /// Esri's `.prj` files name a datum and leave out its shift. These are the names, with the EPSG system that has it.
-const DATUMS: [(&str, u16); 30] = [
+const DATUMS: [(&str, u16); 32] = [
     ("OSGB_1936", 4277),
     ("TM65", 4299),
     ("TM75", 4300),
@@ -41,6 +41,7 @@ const DATUMS: [(&str, u16); 30] = [
     ("CH1903+", 4150),
     ("MGI", 4312),
     ("NTF", 4275),
+    ("NTF_Paris", 4275),
     ("Monte_Mario", 4265),
     ("European_1950", 4230),
     ("Datum_73", 4274),
@@ -54,6 +55,7 @@ const DATUMS: [(&str, u16); 30] = [
     ("Beijing_1954", 4214),
     ("Hong_Kong_1980", 4611),
     ("Tokyo", 4301),
+    ("Vietnam_2000", 4756),
     ("Korean_Datum_1985", 4162),
     ("Australian_1966", 4202),
     ("Australian_1984", 4203),
@@ -128,9 +130,10 @@ impl Crs {
             _ => return Err(format!("the datum of {name} has no known shift to WGS 84; {CONVERT}")),
         };
         let parse = |definition| Proj::from_proj_string(definition).ok().filter(Proj::has_inverse);
-        let own = parse(definition).filter(|it| !it.is_geocent());
+        // Angles from another meridian than Greenwich's are often in grads, which no definition here says.
+        let own = parse(definition).filter(|it| !it.is_geocent() && (!it.is_latlong() || it.from_greenwich() == 0.0));
         let (own, wgs84) = own.zip(parse("+proj=longlat +datum=WGS84")).ok_or_else(|| unknown(&name))?;
-        let is_same = own.is_latlong() && is_unshifted && own.from_greenwich() == 0.0;
+        let is_same = own.is_latlong() && is_unshifted;
         Ok(Crs { name, change: (!is_same).then(|| Box::new((own, wgs84))), added: Cell::default() })
     }
 

@@ -30,6 +30,7 @@ mod socket;
 mod sources;
 mod tasks;
 mod tls;
+mod unread;
 mod versions;
 
 use std::sync::Arc;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::ConnectInfo;
 use axum::http::StatusCode;
+use futures::TryFutureExt;
 use hyper::server::conn::http1;
 use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -20,6 +21,7 @@ use tokio_util::task::TaskTracker;
 use super::Tls;
 use super::extract::drain;
 use super::pace::{Impatient, REPLY_STALL_MAX};
+use super::unread::Watched;
 use crate::service::{Problem, Service};
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
@@ -108,9 +110,11 @@ impl Connection {
 
     async fn talk(self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Option<()> {
         let (router, peer) = (TowerToHyperService::new(self.router), ConnectInfo(self.peer));
-        let answer = service_fn(move |mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(peer);
-            router.call(request)
+        let answer = service_fn(move |request: hyper::Request<_>| {
+            let (mut head, body) = request.into_parts();
+            let (body, finish) = Watched::new(body);
+            head.extensions.insert(peer);
+            router.call(hyper::Request::from_parts(head, body)).map_ok(finish)
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(IDLE_MAX).max_header_size(HEAD_BYTES_MAX);

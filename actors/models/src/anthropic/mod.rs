@@ -42,6 +42,6 @@ impl Model for AnthropicModel {
         let reader = self.remote.call(&mut prompt, on_text).await?;
         // A change is remembered only once it has worked, so a misread error does no lasting harm.
         self.dialect.lock().learn(prompt.dialect);
-        Ok(reader.into_completion(&prompt))
+        Ok(self.remote.strike(reader.into_completion(&prompt)))
     }
 }

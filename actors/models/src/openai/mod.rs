@@ -49,7 +49,7 @@ impl Model for OpenAiModel {
         self.dialect.lock().learn(chat.dialect);
         let mut completion = reader.into_completion(request, &chat.names);
         request::mark(&mut completion, &chat.source);
-        Ok(completion)
+        Ok(self.remote.strike(completion))
     }
 }
 

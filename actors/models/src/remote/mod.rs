@@ -23,6 +23,7 @@ pub(crate) use self::endpoint::Api;
 use self::endpoint::Endpoint;
 use self::failure::{Failure, Remedy};
 pub use self::probe::Listing;
+use crate::Completion;
 use crate::model::ModelError;
 
 /// Enough to ride out a blip, and few enough that a person hears of an outage within seconds.
@@ -140,6 +141,26 @@ impl Remote {
         self.endpoint.report(failure, 1)
     }
 
+    /// Strikes the key out of a reply, so that it is not stored if a server quotes it.
+    pub(crate) fn strike(&self, mut completion: Completion) -> Completion {
+        completion.text = self.without_key(&completion.text);
+        for call in &mut completion.calls {
+            let written = call.arguments.as_ref().map_or_else(String::clone, ToString::to_string);
+            let struck = self.without_key(&written);
+            if struck != written {
+                call.arguments = serde_json::from_str(&struck).ok().filter(|_| call.arguments.is_ok()).ok_or(struck);
+            }
+        }
+        completion
+    }
+
+    fn without_key(&self, text: &str) -> String {
+        /// A shorter key may be a local server's stand-in for one, made of ordinary words.
+        const REAL_BYTES_MIN: usize = 20;
+        let key = self.settings.api_key.as_deref().filter(|key| key.len() >= REAL_BYTES_MIN);
+        key.map_or_else(|| text.to_owned(), |key| text.replace(key, endpoint::HIDDEN))
+    }
+
     /// Makes the call, and returns the reader that holds its whole reply.
     pub(crate) async fn call<C: Call>(&self, call: &mut C, on_text: &mut OnText<'_>) -> Result<C::Reader, ModelError> {
         // The turn is kept through the pauses between attempts, which spares a server that is already struggling.
@@ -164,7 +185,7 @@ impl Remote {
             let failure = match timeout(limit, exchange).await {
                 Ok(Ok(())) => {
                     if !streamed && !reader.text().is_empty() {
-                        on_text(reader.text());
+                        on_text(&self.without_key(reader.text()));
                     }
                     return Ok(reader);
                 }

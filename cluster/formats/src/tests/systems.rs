@@ -46,6 +46,7 @@ fn a_system_that_cannot_be_placed_is_refused() {
     refused(Crs::named("EPSG:4267"), "no known shift");
     refused(Crs::named("EPSG:99999"), "EPSG:99999, is not a known one");
     refused(Crs::named("EPSG:4978"), "not a known one");
+    refused(Crs::named("EPSG:4807"), "not a known one");
     refused(Crs::named("my grid 2263"), "`my grid 2263`");
     refused(Crs::from_prj("A[".repeat(1000).as_bytes()), ".prj cannot be read");
     let prj = String::from_utf8(fixture("feet.prj").unwrap()).unwrap();
