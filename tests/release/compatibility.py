@@ -125,8 +125,8 @@ class Comparison:
                 continue
             wider = [None, "number" if kind == "integer" else kind] if is_input else []
             heirs = [it for it in now if it.get("type") in [kind, *wider] or (kind is None and not is_input)]
-            faults = (list(self.form(form, heir, at, is_input)) for heir in heirs)
-            found += min(faults, key=len, default=[f"{at} is retyped: it is no longer {kind}"])
+            faults = sorted((list(self.form(form, heir, at, is_input)) for heir in heirs), key=len)
+            found += faults[0] if faults else [f"{at} is retyped: it is no longer {kind}"]
         self.under_way.remove(pair)
         return found
 
