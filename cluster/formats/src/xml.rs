@@ -34,7 +34,9 @@ impl Element {
         let mut reader = Reader::from_str(&text);
         reader.config_mut().expand_empty_elements = true;
         read(&mut reader).map_err(|cause| match cause {
-            None => "it is too long or too deeply nested; split it".into(),
+            None => {
+                format!("it has over {PARTS_MAX} elements and attributes, or is nested over {DEPTH_MAX} deep; split it")
+            }
             Some(cause) => {
                 let before = text.as_bytes().iter().take(reader.buffer_position() as usize);
                 damaged(format_args!("line {}: {cause}", 1 + before.filter(|&&byte| byte == b'\n').count()))

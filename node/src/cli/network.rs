@@ -20,7 +20,7 @@ use super::output::{clip, count, warn};
 use crate::service::Applied;
 
 const STARTER: &str = include_str!("starter.yaml");
-const FILE_BYTES_MAX: u64 = 1 << 30;
+const FILE_BYTES_MAX: u64 = 256 << 20;
 /// A real apply lists this many changes. A dry run lists all, since that is its purpose.
 const CHANGES_SHOWN: usize = 40;
 const NAME_WIDTH: usize = 80;
@@ -71,9 +71,13 @@ impl Files for Beside<'_> {
 
 pub(super) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let all = std::fs::File::open(path).and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes));
+    // A pipe has no size to go by.
+    let all = std::fs::File::open(path).and_then(|file| match file.metadata()?.len() {
+        size if size > FILE_BYTES_MAX => Ok(size),
+        _ => file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes).map(|size| size as u64),
+    });
     let size = all.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(size as u64 <= FILE_BYTES_MAX, "{} is larger than {} GiB", path.display(), FILE_BYTES_MAX >> 30);
+    ensure!(size <= FILE_BYTES_MAX, "{} is larger than {} MiB", path.display(), FILE_BYTES_MAX >> 20);
     Ok(bytes)
 }
 

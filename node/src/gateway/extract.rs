@@ -21,6 +21,8 @@ use crate::service::{Caller, Location, Paging, Problem, Service};
 pub(super) const JSON_BYTES_MAX: usize = 1 << 20;
 /// How much more of an oversized body is read and thrown away, so that its sender gets to see the refusal.
 const DRAIN_BYTES_MAX: usize = 32 << 20;
+/// A parsed value takes up to a hundred times its size in a body.
+const VALUES_MAX: usize = 1_000_000;
 /// For a route that needs no key.
 const OPEN_BYTES_MAX: usize = 4 << 10;
 pub(super) const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
@@ -228,6 +230,10 @@ impl<T: DeserializeOwned> Body<T> {
         let (parts, body) = request.into_parts();
         let (bytes, _share) = read_body(body, limit, pool).await?;
         let bytes = if bytes.is_empty() { b"{}" } else { bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes) };
+        if bytes.len() > VALUES_MAX && count_values(bytes) > VALUES_MAX {
+            let detail = format!("the body has over {VALUES_MAX} values");
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
+        }
         let json: Value =
             serde_json::from_slice(bytes).map_err(|error| malformed(format!("the body is not JSON: {error}")))?;
         if !json.is_object() {
@@ -240,6 +246,17 @@ impl<T: DeserializeOwned> Body<T> {
         });
         Ok(Self { value: typed(json)?, repeat, _share })
     }
+}
+
+/// About how many values some JSON has, without building any.
+fn count_values(json: &[u8]) -> usize {
+    let (mut in_text, mut is_escaped) = (false, false);
+    let starts_value = |byte: &&u8| {
+        in_text ^= **byte == b'"' && !is_escaped;
+        is_escaped = in_text && **byte == b'\\' && !is_escaped;
+        !in_text && matches!(byte, b'[' | b'{' | b',')
+    };
+    json.iter().filter(starts_value).count()
 }
 
 /// The JSON body of a route that needs no key. Those cannot take the room that others' bodies need.
@@ -270,4 +287,9 @@ pub(super) fn located(headers: &HeaderMap) -> Result<Option<Location>, Problem> 
     let wrong = || Problem::invalid("`Wardroom-Location` must be LON,LAT in degrees, as in -74.01,40.71");
     let value = headers.get("wardroom-location").filter(|value| !value.is_empty());
     value.map(|value| value.to_str().ok().and_then(read).ok_or_else(wrong)).transpose()
+}
+
+#[test]
+fn only_marks_outside_text_count_as_values() {
+    assert_eq!(count_values(br#"{"a": ["[,\",{", "\\", 1]}"#), 4);
 }

@@ -103,7 +103,7 @@ fn what_is_no_readable_document_is_refused() {
     refused("a.docx", &whole[..whole.len() / 2], "damaged");
     refused("a.docx", docx("<w:p><w:r>"), "damaged");
     refused("a.docx", docx("<w:p><w:r><w:drawing><a:blip/></w:drawing></w:r></w:p>"), "only pictures");
-    refused("a.docx", docx(&"<w:sdt>".repeat(1000)), "too deeply nested");
+    refused("a.docx", docx(&"<w:sdt>".repeat(1000)), "nested over 256 deep");
     refused("a.docx", archive(&[("notes.txt", "x")]), "zip archive");
     let links = "<Relationships><Relationship Type='x/officeDocument' Target='/xl/book.xml'/></Relationships>";
     refused("a.csv", archive(&[("_rels/.rels", links), ("xl/book.xml", "<workbook/>")]), "Excel workbook");

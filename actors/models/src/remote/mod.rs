@@ -23,8 +23,7 @@ pub(crate) use self::endpoint::Api;
 use self::endpoint::Endpoint;
 use self::failure::{Failure, Remedy};
 pub use self::probe::Listing;
-use crate::Completion;
-use crate::model::ModelError;
+use crate::model::{Completion, ModelError};
 
 /// Enough to ride out a blip, and few enough that a person hears of an outage within seconds.
 const ATTEMPTS_MAX: u32 = 4;

@@ -107,7 +107,7 @@ fn bad_kml_says_why() {
     refused(read_kml(b"<kml><NetworkLink/></kml>"), "only links");
     refused(read_kml(b"<kml>\n<Folder></kml>"), "line 2");
     refused(read_kml(b"<!DOCTYPE kml [<!ENTITY a 'b'>]><kml>&a;</kml>"), "unknown entity");
-    refused(read_kml("<kml>".repeat(300).as_bytes()), "deeply nested");
+    refused(read_kml("<kml>".repeat(300).as_bytes()), "nested over 256 deep");
     let commas = format!("<Placemark>{}</Placemark>", SQUARE.replace("1,1", "1,5,1,5"));
     refused(read_kml(commas.as_bytes()).unwrap().features.remove(0).outline, "`1,5,1,5` is not a position");
 }

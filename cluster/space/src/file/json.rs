@@ -6,8 +6,10 @@ use std::{fmt, io};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::problems::{Line, Problem};
-use super::tree::{DEPTH_MAX, Entry, Node, VALUES_MAX, Value};
+use super::tree::{DEPTH_MAX, Entry, Node, VALUES_MAX, Value, push};
 
+/// Starts the message for a fault of syntax, and not that for a limit.
+pub(super) const NOT_JSON: &str = "this is not valid JSON";
 /// Starts each record of a GeoJSON text sequence (RFC 8142).
 const RECORD_SEPARATOR: u8 = 0x1e;
 
@@ -18,11 +20,17 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, Problem> {
         serde_json::Deserializer::from_reader(Source { rest: text.as_bytes(), line: 1, progress: &progress });
     let mut documents = Vec::new();
     while parser.end().is_err() {
-        documents.push(Seed { progress: &progress, depth: 0 }.deserialize(&mut parser).map_err(|error| {
+        let document = Seed { progress: &progress, depth: 0 }.deserialize(&mut parser).map_err(|error| {
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            Problem::new(error.line() as Line, format!("this is not valid JSON: {cause}, at column {}", error.column()))
-        })?);
+            match error.is_data() {
+                true => Problem::new(error.line() as Line, cause),
+                false => {
+                    Problem::new(error.line() as Line, format!("{NOT_JSON}: {cause}, at column {}", error.column()))
+                }
+            }
+        })?;
+        push(&mut documents, document).map_err(|cause| Problem::new(None, cause))?;
     }
     Ok(documents)
 }
@@ -117,7 +125,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
         let line = self.progress.line.get();
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(self)? {
-            items.push(item);
+            push(&mut items, item).map_err(de::Error::custom)?;
         }
         Ok(Node::new(line, Value::List(items.into())))
     }
@@ -127,7 +135,8 @@ impl<'de> Visitor<'de> for Seed<'_> {
         let mut entries = Vec::new();
         while let Some(key) = access.next_key::<String>()? {
             let line = self.progress.line.get();
-            entries.push(Entry { key: key.into(), line, node: access.next_value_seed(self)? });
+            let node = access.next_value_seed(self)?;
+            push(&mut entries, Entry { key: key.into(), line, node }).map_err(de::Error::custom)?;
         }
         Ok(Node::new(line, Value::Map(entries.into())))
     }

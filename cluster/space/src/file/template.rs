@@ -48,7 +48,10 @@ impl Scope {
         if !text.contains("{{") && !text.contains("{%") {
             return Some(text.to_string());
         }
-        let cause = |error: &minijinja::Error| error.detail().map_or_else(|| error.kind().to_string(), str::to_string);
+        let cause = |error: &minijinja::Error| match error.kind() {
+            minijinja::ErrorKind::OutOfFuel => format!("it takes over {FUEL} operations"),
+            kind => error.detail().map_or_else(|| kind.to_string(), str::to_string),
+        };
         let tokens = match tokens_of(text) {
             Ok(tokens) => tokens,
             Err(cause) => return field.refuse(format_args!("is not a valid template: {cause}")),

@@ -12,6 +12,8 @@ use super::{json, yaml};
 pub(crate) const FILE_MAX_BYTES: usize = 256 << 20;
 /// The most values in one, counting an alias as all that it stands for.
 pub(crate) const VALUES_MAX: usize = 20_000_000;
+/// The most in one list or map, which takes three times its size while it is built.
+const ITEMS_MAX: usize = 4_000_000;
 /// The deepest nesting, which bounds the recursion of everything that walks a tree.
 pub(crate) const DEPTH_MAX: usize = 64;
 
@@ -128,6 +130,15 @@ impl Node {
     }
 }
 
+/// Adds to a list or a map that is being read.
+pub(super) fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), String> {
+    if items.len() == ITEMS_MAX {
+        return Err(format!("it has a list of over {ITEMS_MAX} items"));
+    }
+    items.push(item);
+    Ok(())
+}
+
 pub(crate) fn parse_number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
@@ -162,6 +173,7 @@ pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     match json::parse(text).map(<[Node; 1]>::try_from) {
         Ok(Ok([node])) => Ok(node),
         Ok(Err(_)) => Err(Problem::new(None, "the file holds several documents; a network file holds one")),
+        Err(as_json) if !as_json.message.starts_with(json::NOT_JSON) => Err(as_json),
         // The parser that got further knows better what the file was meant to be.
         Err(as_json) => {
             yaml::parse(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })

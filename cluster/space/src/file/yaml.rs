@@ -9,7 +9,7 @@ use std::rc::Rc;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::problems::{Line, Problem, quote};
-use super::tree::{DEPTH_MAX, Entry, Node, VALUES_MAX, Value};
+use super::tree::{DEPTH_MAX, Entry, Node, VALUES_MAX, Value, push};
 
 /// Long text counts as one value for each this many bytes.
 const BYTES_PER_VALUE: usize = 32;
@@ -124,7 +124,11 @@ impl<'a> Builder<'a> {
                 Value::Text(value.as_ref().into())
             }
             Event::SequenceStart { .. } => {
-                Value::List(std::iter::from_fn(|| self.child(depth).transpose()).collect::<Result<_, _>>()?)
+                let mut items = Vec::new();
+                while let Some(item) = self.child(depth)? {
+                    push(&mut items, item).map_err(|cause| Problem::new(line, cause))?;
+                }
+                Value::List(items.into())
             }
             _ => self.map(depth)?,
         };
@@ -149,7 +153,7 @@ impl<'a> Builder<'a> {
                 node.is_cut = is_cut;
             }
             if &*key != "<<" || !is_bare {
-                entries.push(Entry { key, line, node });
+                push(&mut entries, Entry { key, line, node }).map_err(|cause| Problem::new(line, cause))?;
                 continue;
             }
             for source in node.list().unwrap_or(std::slice::from_ref(&node)) {

@@ -1,6 +1,6 @@
 //! Reads the tracks and routes of GPX files, of any version. All but their names, points and times is passed over.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -12,6 +12,8 @@ use wardroom_space::Point;
 
 use super::Step;
 
+const DEPTH_MAX: usize = 256;
+
 #[derive(Default)]
 struct Track {
     name: String,
@@ -20,13 +22,14 @@ struct Track {
 
 /// Every track's points, by their time from its start. Where a point has no time, the way to it is walked at `speed`.
 pub(super) fn read(files: &[PathBuf], speed: f64) -> anyhow::Result<Vec<Step>> {
-    let (mut steps, mut names) = (Vec::new(), HashSet::new());
+    let (mut steps, mut names, mut uses) = (Vec::new(), HashSet::new(), HashMap::new());
     for file in files {
         let tracks =
             tracks(&crate::cli::network::read(file)?).with_context(|| format!("cannot play {}", file.display()))?;
         for Track { name, points } in tracks {
             let name = entity_name(&name, file);
-            let mut numbered = [name.clone()].into_iter().chain((2_u32..).map(|n| format!("{name}-{n}")));
+            let numbers = uses.entry(name.clone()).or_insert(1_u32..);
+            let mut numbered = numbers.map(|n| if n == 1 { name.clone() } else { format!("{name}-{n}") });
             let entity = numbered.find(|name| names.insert(name.clone())).unwrap_or_default();
             let (mut at, mut last, mut start) = (0_u64, None::<Point>, None);
             for (point, time) in points {
@@ -84,6 +87,7 @@ fn tracks(bytes: &[u8]) -> anyhow::Result<Vec<Track>> {
             Event::Start(element) => {
                 let name = element.local_name().as_ref().to_lowercase();
                 ensure!(!open.is_empty() || name == "gpx", "it is not GPX, which starts with <gpx>");
+                ensure!(open.len() < DEPTH_MAX, "it is nested over {DEPTH_MAX} deep");
                 match (&*name, tracks.last_mut()) {
                     ("trk" | "rte", _) => tracks.push(Track::default()),
                     ("trkpt" | "rtept", Some(track)) => track.points.push((point(&element)?, None)),
