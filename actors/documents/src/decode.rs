@@ -25,8 +25,8 @@ pub(crate) fn text(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, S
     Ok(text)
 }
 
-/// The text of a web page or an XML file, which may name its encoding.
-pub fn markup(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, String> {
+/// The text of a web page, which may name its encoding.
+pub(crate) fn markup(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, String> {
     // An editor that saves a page as Unicode leaves its old declaration in place.
     let is_unicode = Encoding::for_bom(bytes).is_some()
         || bytes.contains(&0)

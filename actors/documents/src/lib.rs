@@ -28,7 +28,6 @@ use std::path::Path;
 
 use wardroom_space::DOCUMENT_MAX_BYTES;
 
-pub use self::decode::markup;
 pub use self::folder::{Folder, Found};
 use self::format::Format;
 

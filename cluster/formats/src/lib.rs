@@ -1,4 +1,4 @@
-//! Other programs' formats for maps and tables, and the archives and XML that hold them.
+//! Other programs' formats for maps, tracks and tables, and the archives and XML that hold them.
 //!
 //! Each reader gives plain data, or a sentence that says what is wrong with the file. Nothing here does I/O, repairs a
 //! polygon or knows of a network.
@@ -6,6 +6,7 @@
 mod archive;
 mod crs;
 mod dbf;
+mod gpx;
 mod kml;
 mod layer;
 mod rings;
@@ -18,6 +19,7 @@ mod xml;
 
 pub use archive::{Archive, damaged};
 pub use crs::Crs;
+pub use gpx::{Track, read_gpx};
 pub use kml::{read_kml, read_kmz};
 pub use layer::{Feature, Layer, Outline, Polygon, choose};
 pub use shp::{read_shapefile, read_zipped_shapefile};

@@ -61,8 +61,6 @@ pub(crate) enum Table {
     TaskIndex = 28,
     /// Run id, then the id of a run that must hear when it ends.
     Followers = 29,
-    /// The first run of a family → how many tasks have come of it.
-    Families = 30,
     /// Conversation id, run id, for each turn whose record holds words.
     ConversationRuns = 31,
     /// Holder, period → tokens spent and reserved.

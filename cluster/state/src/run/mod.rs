@@ -287,6 +287,8 @@ enum Part {
     Sources = 5,
     /// A mark, once it has a follower. Looking for that is quicker than looking for them.
     Followed = 6,
+    /// How many tasks have come of it, if it is the first of a family.
+    Family = 7,
 }
 
 fn whole(id: RunId) -> Slot {

@@ -45,7 +45,6 @@ impl Tx<'_> {
         self.artifacts(id)?.into_iter().for_each(|artifact| self.discard_blob(artifact.blob));
         super::index::entries(run).into_iter().for_each(|slot| self.delete(slot));
         self.delete(run.owner.slot(Slot::of(network, Table::News)).and(card.news.to_be_bytes()));
-        self.delete(Slot::of(network, Table::Families).and(id.0));
         self.delete(part(id, Part::Record));
         [whole(id), followers(id), Holder::Task(id).slot(Table::Meters)].into_iter().for_each(|all| self.discard(all));
         self.add_to_tally(network, |tally| tally.retired += 1)

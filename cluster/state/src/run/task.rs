@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Undoing;
+use super::{Part, Undoing, part};
 use crate::chore::Chore;
 use crate::feed::Counter;
 use crate::machine::{Fault, Tx};
-use crate::table::{Slot, Table};
 use crate::{Brief, Card, Ending, Happening, Holder, KeyId, Origin, Refusal, Run, RunId, RunState, Step, Time};
 
 /// The most tasks that one may depend on.
@@ -142,7 +141,7 @@ impl Tx<'_> {
         if ancestors.len() > DEPTH_MAX {
             return Err(Refusal::TooMany { what: "levels of tasks made by agents", limit: DEPTH_MAX }.into());
         }
-        let family = Slot::of(first.network(), Table::Families).and(first.0);
+        let family = part(first, Part::Family);
         let size = self.get::<usize>(family.clone())?.unwrap_or(0) + children.len();
         if size > FAMILY_MAX {
             return Err(Refusal::TooMany { what: "tasks that come of one request", limit: FAMILY_MAX }.into());
