@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from harness import BINARY, KEY, free_port
+from harness import BINARY, KEY, free_port, memory_mb
 
 ROOMS = [f"acme/work/r{number}" for number in range(6)]
 ENV = os.environ | {"WARDROOM_ROOT_KEY": KEY, "WARDROOM_CLUSTER_SECRET": "a-secret-for-these-checks"}
@@ -114,8 +114,7 @@ class Member:
 
     def peak_memory_mb(self) -> float:
         assert self.process
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+        return memory_mb(self.process.pid, "VmHWM")
 
 
 def settle(members: list[Member], patience_s: float = PATIENCE_S) -> None:

@@ -23,8 +23,12 @@ def from_archive(folder: Path) -> Path:
     top = Path(str(path).removesuffix(".tar.gz"))
     assert "\ntokio " in (top / "THIRD-PARTY.txt").read_text()
     subprocess.run([top / "wardroom", "check", top / "examples/pharmacy/network.yaml"], check=True)
-    typed = 'source completions/wardroom.bash; COMP_WORDS=(wardroom task app); COMP_CWORD=2; _wardroom wardroom app task'
-    offered = subprocess.run(["bash", "-c", typed + '; echo "${COMPREPLY[@]}"'], cwd=top, capture_output=True)
+    typed = (
+        "source completions/wardroom.bash; COMP_WORDS=(wardroom task app); COMP_CWORD=2; _wardroom wardroom app task"
+    )
+    offered = subprocess.run(
+        ["bash", "-c", typed + '; echo "${COMPREPLY[@]}"'], cwd=top, capture_output=True, check=True
+    )
     assert offered.stdout.split() == [b"approve"], offered
     return top / "wardroom"
 

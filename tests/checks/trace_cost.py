@@ -5,14 +5,12 @@ One node of each kind runs side by side. They take turns at short rounds of chat
 
 import http.client
 import json
-import os
 import socket
 import statistics
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
-from harness import KEY, Node, free_port, node
+from harness import KEY, free_port, node
 
 from cluster import Model, serving
 
@@ -37,11 +35,6 @@ def send(connection: http.client.HTTPConnection, method: str, path: str, body: o
     return time.perf_counter() - began
 
 
-def cpu_s(measured: Node) -> float:
-    fields = Path(f"/proc/{measured.pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def main() -> None:
     with ExitStack() as stack:
         model = {"provider": "openai", "base_url": stack.enter_context(serving()), "model": "any"}
@@ -63,12 +56,12 @@ def main() -> None:
                 "/v1/networks/me",
                 {"network": "me", "embeddings": "none", "models": {"default": model}},
             )
-        began = {kind: cpu_s(it) for kind, it in nodes.items()}
+        began = {kind: it.cpu_s() for kind, it in nodes.items()}
         times: dict[str, list[float]] = {kind: [] for kind in kinds}
         for _ in range(ROUNDS):
             for kind, connection in connections.items():
                 times[kind] += [send(connection, "POST", "/v1/chat", {"message": "hi"}) for _ in range(TURNS)]
-        cpu = {kind: cpu_s(it) - began[kind] for kind, it in nodes.items()}
+        cpu = {kind: it.cpu_s() - began[kind] for kind, it in nodes.items()}
         median = {kind: statistics.median(taken) for kind, taken in times.items()}
         for kind, taken in times.items():
             print(

@@ -28,3 +28,6 @@ pub use topics::TopicMatcher;
 
 /// The name of the language model that runs inside a node.
 pub const EMBEDDED_CHAT_MODEL: &str = "SmolLM2-360M-Instruct";
+/// Describes a `remember` tool whose facts are shared. The embedded model knows it by this, and keeps nothing personal.
+pub const REMEMBER_FOR_ROOM: &str =
+    "Keep a lasting fact for this room. Everyone who comes here may be told it, so never a personal one.";

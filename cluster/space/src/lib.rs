@@ -24,11 +24,13 @@
 mod area;
 mod budget;
 mod captain;
+mod events;
 mod export;
 mod file;
 mod hours;
 mod ids;
 mod knowledge;
+mod level;
 mod lineage;
 mod live;
 mod model;
@@ -47,21 +49,23 @@ mod workflow;
 
 pub use area::Area;
 pub use budget::{Budget, Per, Price};
+pub use events::{Webhook, event_types, is_of_type};
 pub use export::{Action, Change};
 pub use file::{FileErrors, Files, Loaded, NoFiles, cases, load, parse_ms};
 pub use hours::{Diary, Holiday, Hours, Opening};
 pub use ids::lies_under;
 pub use knowledge::{DOCUMENT_MAX_BYTES, DocumentFile, Documents, Listed, TITLE_MAX_BYTES};
+pub use level::Level;
 pub use lineage::Lineage;
 pub use live::*;
 pub use model::*;
 pub use network::*;
 pub use point::{BadPoint, Point};
 pub use route::{Atlas, Found, Nearest, NoRoute, Place, Rank, Reason, RoomIx, Route, Search, Shortlist, TopicMatch};
-pub use schedule::{Level, Missed, Schedule, Timetable, Work};
+pub use schedule::{Missed, Schedule, Timetable, Work};
 pub use schema::Schema;
 pub use template::{TemplatePart, template_parts};
-pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource, Webhook, event_types, is_of_type};
+pub use tool::{Approval, BUILT_IN_TOOLS, Effect, Setting, ToolSettings, ToolSource};
 pub use workflow::{Act, Datum, Fields, ForEach, Scope, ToolUse, Workflow, WorkflowStep, sleep_until};
 
 /// The network file's JSON Schema. It is for editors, and [`load`] does not use it.

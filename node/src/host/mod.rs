@@ -145,35 +145,23 @@ impl Node {
     }
 }
 
-/// Requests to stop: Ctrl-C, and SIGTERM where there is one.
+/// Requests to stop: Ctrl-C and SIGTERM.
 pub(crate) struct Signals {
-    #[cfg(unix)]
     streams: [tokio::signal::unix::Signal; 2],
 }
 
 impl Signals {
-    #[cfg(unix)]
     pub(crate) fn catch() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self { streams: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
     }
 
-    #[cfg(not(unix))]
-    pub(crate) fn catch() -> std::io::Result<Self> {
-        Ok(Self {})
-    }
-
     pub(crate) async fn next(&mut self) {
-        #[cfg(unix)]
-        {
-            let [interrupt, terminate] = &mut self.streams;
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
+        let [interrupt, terminate] = &mut self.streams;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
         }
-        #[cfg(not(unix))]
-        let _ = tokio::signal::ctrl_c().await;
     }
 }
 

@@ -146,18 +146,13 @@ def measure_agents(count: int) -> None:
         show("  making them, one by one", time.perf_counter() - began, unit="s")
         memory = show("  memory", idle_mb(alone), unit="MB")
         show("  of that, for each", (memory - before) * 1000 / count, unit="KB")
-        used = cpu_s(alone)
+        used = alone.cpu_s()
         time.sleep(3)
-        show("  processor, while they wait", (cpu_s(alone) - used) / 3 * 100, unit="% of a core")
+        show("  processor, while they wait", (alone.cpu_s() - used) / 3 * 100, unit="% of a core")
         Stalling.let_go.set()
         results = {alone.call("GET", f"/v1/tasks/{it}?wait=60s")["result"] for it in tasks}
         assert results == {"We close at eight."} and len(Stalling.callers) == count, results
         show("  the most, through to their ends", alone.memory_mb("VmHWM"), unit="MB")
-
-
-def cpu_s(alone: Node) -> float:
-    fields = Path(f"/proc/{alone.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def board(alone: Node, path: str) -> None:
@@ -208,9 +203,9 @@ def soak(alone: Node, count: int) -> None:
     print("     minute   tasks/s   median ms   p99 ms   CPU ms a task   memory MB   open files")
     began = time.monotonic()
     for _ in range(PARTS):
-        used = cpu_s(alone)
+        used = alone.cpu_s()
         figures = run_tasks([alone.url], "--rate", STEADY_RATE, "--tasks", count // PARTS)
-        cost, times = (cpu_s(alone) - used) * 1000 / figures["tasks"], figures["latency_ms"]
+        cost, times = (alone.cpu_s() - used) * 1000 / figures["tasks"], figures["latency_ms"]
         print(
             f"{(time.monotonic() - began) / 60:11.1f}{figures['tasks_per_s']:10.0f}{times['p50']:12.2f}{times['p99']:9.1f}"
             f"{cost:16.2f}{alone.memory_mb():12.0f}{len(os.listdir(f'/proc/{alone.pid}/fd')):13}",

@@ -48,6 +48,9 @@ const SAME_MEANING: f32 = 0.08;
 pub(super) const UNKNOWN: &str = "Sorry, I don't know that.";
 pub(super) const HEDGE: &str = "I'm not sure. The closest I have is this: ";
 pub(super) const NOTED: &str = "Noted. What would you like to know?";
+pub(super) const UNKNOWN_ZH: &str = "抱歉，我不知道。";
+pub(super) const HEDGE_ZH: &str = "我不太确定。最接近的信息是：";
+pub(super) const NOTED_ZH: &str = "好的。请问想了解什么？";
 
 /// Where a passage comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -164,9 +167,9 @@ impl Candidates {
         let chinese = turn.question.contains(is_chinese);
         let say = |english: &str, in_chinese: &str| if chinese { in_chinese } else { english }.to_owned();
         let mut reply = match doubt {
-            _ if doubt > HEDGE_ABOVE && turn.is_remark() => return say(NOTED, "好的。请问想了解什么？"),
-            _ if doubt > REFUSE_ABOVE => return say(UNKNOWN, "抱歉，我不知道。"),
-            _ if doubt > HEDGE_ABOVE => say(HEDGE, "我不太确定。最接近的信息是："),
+            _ if doubt > HEDGE_ABOVE && turn.is_remark() => return say(NOTED, NOTED_ZH),
+            _ if doubt > REFUSE_ABOVE => return say(UNKNOWN, UNKNOWN_ZH),
+            _ if doubt > HEDGE_ABOVE => say(HEDGE, HEDGE_ZH),
             _ => String::new(),
         };
         let first = &self.0[ranked[0].0];

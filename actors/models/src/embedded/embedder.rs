@@ -1,4 +1,4 @@
-//! The embedding model behind the [`Embedder`] trait, and a cache for texts that are embedded again and again.
+//! The embedding model behind the [`Embedder`] trait.
 
 use async_trait::async_trait;
 

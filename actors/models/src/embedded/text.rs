@@ -148,6 +148,11 @@ pub(super) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+pub(super) fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// Whether `word` is in a list that is separated by spaces.
 pub(super) fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)

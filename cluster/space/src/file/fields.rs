@@ -112,6 +112,11 @@ impl<'a> Field<'a> {
         Some(text)
     }
 
+    /// Text of any length that may not be blank.
+    pub(crate) fn filled(&self) -> Option<String> {
+        Some(self.verbatim()?).filter(|text| !text.trim().is_empty()).or_else(|| self.refuse("is blank"))
+    }
+
     /// Short text, without the space round it.
     pub(crate) fn label(&self) -> Option<String> {
         let text = self.text()?;
@@ -129,6 +134,11 @@ impl<'a> Field<'a> {
             return self.refuse(format_args!("is blank{}", self.whose()));
         }
         word
+    }
+
+    /// A word that names something else in the file.
+    pub(crate) fn name(&self) -> Option<String> {
+        Some(crate::ids::nfc(&self.word()?).into_owned())
     }
 
     pub(crate) fn number(&self) -> Option<f64> {
@@ -259,6 +269,10 @@ impl<'a> Keys<'a> {
 
     pub(crate) fn read<T>(&mut self, key: &'static str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
         read(&self.take(key)?)
+    }
+
+    pub(crate) fn words(&mut self, key: &'static str) -> Vec<String> {
+        self.take(key).map(|list| list.list_of(Field::word)).unwrap_or_default()
     }
 
     pub(crate) fn require(&mut self, key: &'static str, purpose: &str) -> Option<Field<'a>> {

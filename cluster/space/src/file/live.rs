@@ -52,7 +52,7 @@ pub(super) fn read_live_agent(field: &Field) -> Option<LiveAgent> {
         scene,
         fresh_ms: fresh_ms.unwrap_or(usual.fresh_ms),
         threshold: threshold.and_then(|it| it.number_in(-1.0..=1.0)).unwrap_or(usual.threshold),
-        capabilities: keys.read("capabilities", |list| Some(list.list_of(Field::word))).unwrap_or_default(),
+        capabilities: keys.words("capabilities"),
         position,
         speed_mps: speed.and_then(|it| it.number_in(0.01..=1000.0)).unwrap_or(usual.speed_mps),
         sense_m: sense.and_then(|it| it.number_in(0.01..=1e7)),
@@ -65,7 +65,7 @@ pub(super) fn read_live_agent(field: &Field) -> Option<LiveAgent> {
 }
 
 fn read_brain(field: &Field) -> Option<Brain> {
-    let (name, models) = (ids::nfc(&field.word()?).into_owned(), field.reader.model_names.borrow());
+    let (name, models) = (field.name()?, field.reader.model_names.borrow());
     match &*name {
         "rules" => Some(Brain::Rules),
         "embedding" => Some(Brain::Embedding),
@@ -107,10 +107,7 @@ fn read_intent(field: &Field, brain: &Brain, has_body: bool) -> Option<Intent> {
         _ => keys.require("description", "it is all that the brain knows of the intent"),
     };
     let when = keys.read("when", |when| templates.condition(when));
-    let cooldown_ms = keys.read("cooldown", |it| match it.word()?.trim_end_matches(['m', 's']) {
-        "0" => Some(0),
-        _ => read_expiry_ms(it),
-    });
+    let cooldown_ms = keys.read("cooldown", super::read_pause_ms);
     let rate = keys.read("rate", read_rate);
     let steps = keys.require("do", "it lists what is done, as in `do: [{say: Hello.}]`").and_then(|list| {
         let items = list.items();
@@ -182,7 +179,7 @@ impl Templates {
     }
 
     fn text(&mut self, field: &Field) -> Option<String> {
-        let text = unfilled(field).text().or_else(|| field.node.text().and_then(|_| field.refuse("is blank")))?;
+        let text = unfilled(field).filled()?;
         self.check(field, &text.as_str().into()).map(|()| text)
     }
 

@@ -51,7 +51,7 @@ pub(crate) use self::problems::{quote, suggest};
 pub(crate) use self::settings::{read_budget, read_named};
 pub(crate) use self::tools::{DEFAULT_METHOD, DEFAULT_RETRIES, default_timeout_ms};
 pub use self::values::parse_ms;
-pub(crate) use self::values::read_expiry_ms;
+pub(crate) use self::values::{read_expiry_ms, read_pause_ms};
 pub(crate) use self::workflows::{DEFAULT_AT_ONCE, DEFAULT_LIMIT};
 use crate::{Area, Documents, Listed, Network, Outside};
 

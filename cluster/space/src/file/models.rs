@@ -210,7 +210,7 @@ fn read_fallback(field: &Field, own_name: &str) -> Option<String> {
     if field.node.list().is_some() {
         return field.refuse("must name one model; for a chain, give that model a `fallback` of its own");
     }
-    let (name, own_name) = (ids::nfc(&field.word()?).into_owned(), ids::nfc(own_name));
+    let (name, own_name) = (field.name()?, ids::nfc(own_name));
     let known = field.reader.model_names.borrow();
     let others = known.iter().map(String::as_str).filter(|other| *other != own_name);
     if name == own_name {

@@ -86,7 +86,7 @@ fn read_room(draft: Draft, community: Option<&str>) -> Room {
             })
             .unwrap_or_default(),
         // A blank audience must not be dropped, since that could open the room to everyone.
-        audience: keys.read("audience", |audience| Some(audience.list_of(Field::word))).unwrap_or_default(),
+        audience: keys.words("audience"),
         settings: read_settings(&mut keys),
         was: keys.read("was", |was| read_room_was(was, &id)),
         id,

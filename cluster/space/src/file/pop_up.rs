@@ -27,9 +27,13 @@ impl Network {
             return Err(vec![fault]);
         }
         // Only what the room can refer to is read again, which leaves out the map.
-        let unscheduled =
-            |settings: &crate::Settings| crate::Settings { schedules: Default::default(), ..settings.clone() };
-        let (settings, rooms) = (unscheduled(&home.settings), vec![Room::lobby()]);
+        let inherited = |settings: &crate::Settings| crate::Settings {
+            schedules: Default::default(),
+            live: Default::default(),
+            modules: Default::default(),
+            ..settings.clone()
+        };
+        let (settings, rooms) = (inherited(&home.settings), vec![Room::lobby()]);
         let home = Community {
             id: home.id.clone(),
             name: home.name.clone(),
@@ -39,7 +43,7 @@ impl Network {
             settings,
             rooms,
         };
-        let (settings, workflows) = (unscheduled(&self.settings), Default::default());
+        let (settings, workflows) = (inherited(&self.settings), Default::default());
         let mut bare = Network { area: None, default_room: None, settings, workflows, ..self.around(vec![home]) };
         // A workflow's steps may name agents of other rooms, and only its being there matters here.
         let step = crate::WorkflowStep {

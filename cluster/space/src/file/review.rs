@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use super::Reader;
 use super::fields::Field;
 use super::problems::{quote, suggest};
-use crate::{Community, DEFAULT_AGENT, DEFAULT_MODEL, LOBBY, Network, Room, Settings, ids};
+use crate::{Community, DEFAULT_AGENT, DEFAULT_MODEL, LOBBY, Network, Room, Settings};
 
 /// Reads `community/room`, or a whole path, or the id of a room that only one community has.
 pub(super) fn read_default_room(field: &Field, network: &Network) -> Option<String> {
-    let stated = ids::nfc(&field.word()?).into_owned();
+    let stated = field.name()?;
     let rooms = || network.communities.iter().flat_map(|it| it.rooms.iter().map(move |room| (&*it.id, &*room.id)));
     let segments: Vec<&str> = stated.split('/').collect();
     let mut found = rooms().filter(|&(community, room)| {

@@ -4,7 +4,7 @@ use super::Reader;
 use super::fields::Field;
 use super::problems::{quote, suggest};
 use super::values::read_value;
-use crate::{Atlas, Missed, Network, Schedule, Timetable, Work, ids};
+use crate::{Atlas, Missed, Network, Schedule, Timetable, Work};
 
 const MISSED: [(&str, Missed); 3] = [("skip", Missed::Skip), ("latest", Missed::Latest), ("all", Missed::All)];
 const PRIORITY_MAX: f64 = 1e6;
@@ -15,7 +15,7 @@ const SOME_TIME: u64 = 1_704_067_200_000;
 pub(super) fn read_schedule(field: &Field) -> Option<Schedule> {
     let mut keys = field.keys()?;
     let cron = keys.require("cron", "it says when, as in `cron: '30 9 * * mon-fri'`").and_then(|cron| read_cron(&cron));
-    let name = |field: &Field| Some(ids::nfc(&field.word()?).into_owned());
+    let name = |field: &Field| field.name();
     let (room, goal, workflow) = (keys.read("room", name), keys.take("goal"), keys.take("workflow"));
     let work = match (goal, workflow) {
         (Some(goal), None) => {

@@ -91,10 +91,10 @@ fn read_agent(field: &Field) -> Option<Agent> {
     let agent = Agent {
         instructions: keys.read("instructions", Field::text),
         model: keys.read("model", read_model_name),
-        capabilities: keys.read("capabilities", |list| Some(list.list_of(Field::word))).unwrap_or_default(),
+        capabilities: keys.words("capabilities"),
         public: keys.read("public", Field::flag).unwrap_or_default(),
         description: keys.read("description", Field::text),
-        reviewer: keys.read("reviewer", |it| Some(ids::nfc(&it.word()?).into_owned())),
+        reviewer: keys.read("reviewer", Field::name),
         output_schema: keys.read("output_schema", read_schema),
         max_steps: keys.read("max_steps", |it| it.whole_number_in(1..=STEPS_MAX)),
     };
@@ -106,7 +106,7 @@ fn read_agent(field: &Field) -> Option<Agent> {
 }
 
 fn read_model_name(field: &Field) -> Option<String> {
-    let name = ids::nfc(&field.word()?).into_owned();
+    let name = field.name()?;
     let known = field.reader.model_names.borrow();
     if known.contains(&name) {
         return Some(name);

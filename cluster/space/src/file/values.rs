@@ -23,6 +23,11 @@ pub(crate) fn read_expiry_ms(field: &Field) -> Option<u64> {
         .or_else(|| field.refuse("must be a time with its unit, such as 30m, 48h or 7d, and at most 365d"))
 }
 
+/// The same, but it may be zero.
+pub(crate) fn read_pause_ms(field: &Field) -> Option<u64> {
+    if field.word()?.trim_end_matches(['m', 's', 'h', 'd']) == "0" { Some(0) } else { read_expiry_ms(field) }
+}
+
 /// Minutes must be spelt out, because someone who writes `6m` may well mean months.
 pub(crate) fn read_retention_ms(field: &Field) -> Option<u64> {
     let text = field.word()?;

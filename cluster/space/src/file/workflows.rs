@@ -45,7 +45,7 @@ struct Use<'a> {
 fn read_workflow(field: &Field, network: &Network) -> Option<Workflow> {
     let (mut keys, errors_before) = (field.keys()?, field.reader.errors_seen());
     let (description, input) = (keys.read("description", Field::text), keys.read("input", read_object_schema));
-    let capabilities = keys.read("capabilities", |list| Some(list.list_of(Field::word))).unwrap_or_default();
+    let capabilities = keys.words("capabilities");
     let public = keys.read("public", Field::flag).unwrap_or_default();
     let list = keys.require("steps", "it lists what the workflow does, as in `steps: [{id: pay, tool: refund}]`");
     keys.finish();
@@ -135,7 +135,7 @@ impl<'a> Templates<'_, 'a> {
     }
 
     fn text(&mut self, field: &Field<'a>) -> Option<String> {
-        self.check(field, field.text().or_else(|| field.node.text().and_then(|_| field.refuse("is blank")))?)
+        self.check(field, field.filled()?)
     }
 
     fn expression(&mut self, field: &Field<'a>) -> Option<String> {
@@ -187,7 +187,7 @@ impl<'a> Templates<'_, 'a> {
         let (field, prompt) = (keys.take("agent"), keys.require("prompt", "it is the goal that the agent is given"));
         let (prompt, output_schema) = (prompt.and_then(|it| self.text(&it)), keys.read("output_schema", read_schema));
         let field = field?;
-        let (agent, known) = (ids::nfc(&field.word()?).into_owned(), super::crew::agent_names(self.setting.network));
+        let (agent, known) = (field.name()?, super::crew::agent_names(self.setting.network));
         if !known.contains(&*agent) {
             return field.refuse(format_args!(
                 "is {}, which no room has; {}",

@@ -16,17 +16,14 @@ use super::keywords::Keywords;
 use crate::area::{Bounds, union_size_m2};
 use crate::ids::nfc;
 use crate::{
-    Agent, Area, CAPTAIN, Community, DEFAULT_AGENT, DEFAULT_MODEL, Diary, LOBBY, LiveAgent, Network, Point, Room,
-    Settings, captain,
+    Agent, Area, CAPTAIN, Community, DEFAULT_AGENT, DEFAULT_MODEL, Diary, LOBBY, Level, LiveAgent, Network, Point,
+    Room, Settings, captain,
 };
 
 /// The most tasks that a room runs at once, unless the file says otherwise.
 const DEFAULT_MAX_TASKS: u32 = 16;
 
 static PLAIN_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
-
-/// A community's index and a room's. The network has neither.
-type Level = (Option<usize>, Option<usize>);
 
 /// Of indexes into an atlas's pieces.
 type Boxes = RTree<GeomWithData<Rectangle<[f64; 2]>, usize>>;
@@ -135,7 +132,8 @@ impl Atlas {
             }
             plans.push(plan);
         }
-        let captains = uninstructed_captains(&network).map(|level| (level, OnceLock::new())).collect();
+        let is_uninstructed = |it: &Settings| it.agents.get(CAPTAIN).is_some_and(|it| it.instructions.is_none());
+        let captains = network.levels().filter(|it| is_uninstructed(it.1)).map(|it| (it.0, OnceLock::new())).collect();
         let boxes = |pieces: &[Piece], first: usize| {
             let boxed = |(piece, at): (&Piece, _)| GeomWithData::new(Rectangle::from_aabb(piece.bounds), at);
             RTree::bulk_load(pieces.iter().zip(first..).map(boxed).collect())
@@ -213,7 +211,7 @@ impl Atlas {
     /// Captain that is declared with no instructions has the ready ones.
     pub fn agent(&self, ix: RoomIx, name: &str) -> Option<&Agent> {
         let name = nfc(name);
-        let levels = [(Some(ix.community), Some(ix.room)), (Some(ix.community), None), (None, None)];
+        let levels = [Level::Room(ix), Level::Community(ix.community), Level::Network];
         let declared = self.levels(ix).into_iter().zip(levels).find_map(|(it, at)| Some((it.agents.get(&*name)?, at)));
         match (declared, &*name) {
             (Some((agent, level)), CAPTAIN) => {
@@ -257,15 +255,4 @@ impl Atlas {
     pub(super) fn room_size_m2(&self, ix: RoomIx) -> f32 {
         self.room(ix).area.as_ref().map_or_else(|| self.community_size_m2(ix.community), Area::size_m2)
     }
-}
-
-fn uninstructed_captains(network: &Network) -> impl Iterator<Item = Level> {
-    let below = network.communities.iter().enumerate().flat_map(|(at, community)| {
-        let rooms = community.rooms.iter().enumerate().map(move |(room, it)| ((Some(at), Some(room)), &it.settings));
-        rooms.chain([((Some(at), None), &community.settings)])
-    });
-    below
-        .chain([((None, None), &network.settings)])
-        .filter(|(_, settings)| settings.agents.get(CAPTAIN).is_some_and(|it| it.instructions.is_none()))
-        .map(|(level, _)| level)
 }

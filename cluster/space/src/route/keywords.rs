@@ -116,7 +116,8 @@ fn plain(text: impl Iterator<Item = char>) -> String {
         matches!(c, '\u{300}'..='\u{36f}' | '\u{5b0}'..='\u{5bd}' | '\u{64b}'..='\u{655}')
             || matches!(c, '\u{640}' | '\u{ad}' | '\u{fe0f}')
     };
-    text.nfkd().filter(|c| !is_optional(c)).nfc().collect()
+    // These two would become letters of the word before them.
+    text.map(|c| if matches!(c, '™' | '℠') { ' ' } else { c }).nfkd().filter(|c| !is_optional(c)).nfc().collect()
 }
 
 /// A text without its case and accents.

@@ -185,6 +185,7 @@ fn keywords_match_whole_words_in_any_form_and_unspaced_scripts_anywhere() {
         ("box", "boxes"),
         ("café", "the CAFE's hours"),
         ("Straße", "strasse"),
+        ("Segway", "my Segway™"),
         ("flat tyre", "my tyres are flat"),
         ("chain and gears", "gear, chain"),
         ("退款", "我想申请退款。"),

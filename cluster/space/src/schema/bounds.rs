@@ -43,11 +43,11 @@ const WITHIN: [&str; 11] = [
 ];
 
 pub(super) fn check_value(value: &Value) -> Result<(), String> {
-    if fits(value, DEPTH_MAX) { Ok(()) } else { Err(format!("it is nested over {DEPTH_MAX} deep; flatten it")) }
-}
-
-fn fits(value: &Value, depth: usize) -> bool {
-    children(value).all(|child| depth > 0 && fits(child, depth - 1))
+    if crate::nests_within(value, DEPTH_MAX) {
+        Ok(())
+    } else {
+        Err(format!("it is nested over {DEPTH_MAX} deep; flatten it"))
+    }
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

@@ -18,18 +18,12 @@ pub(crate) struct Disk {
 }
 
 impl Disk {
-    #[cfg(unix)]
     pub(in crate::service) fn of(folder: &Path) -> io::Result<Self> {
         let disk = rustix::fs::statvfs(folder)?;
         Ok(Self {
             free: disk.f_bavail.saturating_mul(disk.f_frsize),
             size: disk.f_blocks.saturating_mul(disk.f_frsize),
         })
-    }
-
-    #[cfg(not(unix))]
-    pub(in crate::service) fn of(_: &Path) -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub(crate) fn examine(folder: &Path) -> Finding {

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::outcome::{Outcome, excerpt};
-use crate::embedded::text::{among, is_chinese, sentences, words};
+use crate::embedded::text::{among, capitalised, is_chinese, sentences, words};
 use crate::{Request, ToolSpec};
 
 pub(super) const REMEMBER: &str = "remember";
@@ -42,14 +42,10 @@ pub(super) fn notes(request: &Request, message: &str) -> Option<(Vec<(String, Va
         }
     }
     // Where the tool keeps facts only for the room, everyone who comes there may be told them.
-    let is_shared = request.tools.iter().any(|it| it.name == REMEMBER && it.description.contains("for this room"));
+    let is_shared = request.tools.iter().any(|it| it.name == REMEMBER && it.description == crate::REMEMBER_FOR_ROOM);
     let is_personal = |note: &str| note.contains('我') || words(note).iter().any(|word| among("i me my mine", word));
     notes.retain(|note| !(is_shared && is_personal(note)));
-    let call = |note: &String| {
-        let mut letters = note.trim_end_matches(['?', '？']).chars();
-        let text: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-        (REMEMBER.to_owned(), json!({"text": text}))
-    };
+    let call = |note: &String| (REMEMBER.to_owned(), json!({"text": capitalised(note.trim_end_matches(['?', '？']))}));
     (!notes.is_empty()).then(|| (notes.iter().take(NOTES_MAX).map(call).collect(), rest.join(" ")))
 }
 

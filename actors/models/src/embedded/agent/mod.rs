@@ -18,7 +18,7 @@ use self::outcome::{Outcome, ended, excerpt, outcomes};
 use self::plan::Plan;
 pub(super) use self::shape::shape;
 use self::wish::{Clause, Mood, clauses};
-use super::answer::{HEDGE, NOTED, UNKNOWN};
+use super::answer::{HEDGE, HEDGE_ZH, NOTED, NOTED_ZH, UNKNOWN, UNKNOWN_ZH};
 use super::dialogue::{Turn, courtesy};
 use super::form::{Filled, Form, TEXT_BYTES_MAX};
 use super::text::{among, words};
@@ -179,7 +179,7 @@ async fn task(skills: &impl Skills, request: &Request, goal: &str) -> Result<Mov
                 let mut turn = Turn::alone(&clause.question());
                 turn.lead = index.checked_sub(1).filter(|_| clause.refers_back()).map(|lead| wanted[lead].question());
                 match skills.quote(&request.facts, turn).await? {
-                    answer if is_firm(&answer) || answer.starts_with(HEDGE) => answer,
+                    answer if is_firm(&answer) || answer.starts_with(HEDGE) || answer.starts_with(HEDGE_ZH) => answer,
                     _ => format!("{CANNOT}: “{}”", excerpt(&clause.text)),
                 }
             }
@@ -191,7 +191,7 @@ async fn task(skills: &impl Skills, request: &Request, goal: &str) -> Result<Mov
 
 /// Whether a reply from [`Skills::quote`] is a plain answer.
 pub(super) fn is_firm(reply: &str) -> bool {
-    let doubts = [UNKNOWN, NOTED, HEDGE, "抱歉，我不知道", "我不太确定", "好的。请问"];
+    let doubts = [UNKNOWN, NOTED, HEDGE, UNKNOWN_ZH, NOTED_ZH, HEDGE_ZH];
     !doubts.iter().any(|doubt| reply.starts_with(doubt)) && courtesy(reply).is_none() && !reply.starts_with("Hello! ")
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::outcome::{FAILED, REFUSED};
 use super::{CANNOT, Skills};
 use crate::ModelError;
-use crate::embedded::answer::{HEDGE, UNKNOWN};
+use crate::embedded::answer::{HEDGE, HEDGE_ZH, UNKNOWN, UNKNOWN_ZH};
 use crate::embedded::text::{among, terms, words};
 
 pub(super) const VERDICT: &str = "verdict";
@@ -19,7 +19,9 @@ const SIMILARITY_MIN: f32 = 0.2;
 /// The arguments of `verdict` for a message that ends with the result, under a heading.
 pub(super) async fn verdict(skills: &impl Skills, message: &str) -> Result<Value, ModelError> {
     let (asked, result) = parts(message);
-    let gives_up = [CANNOT, UNKNOWN, HEDGE, REFUSED, FAILED].iter().any(|words| result.contains(words.trim_end()));
+    let gives_up = [CANNOT, UNKNOWN, UNKNOWN_ZH, HEDGE, HEDGE_ZH, REFUSED, FAILED]
+        .iter()
+        .any(|words| result.contains(words.trim_end()));
     let wants_figure = words(asked).iter().any(|word| among("price prices cost costs amount figure total", word));
     let has_figure = result.contains(|c: char| c.is_numeric()) || words(result).contains(&"free".to_owned());
     let is_unrelated = !asked.is_empty()

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::outcome::{FAILED, REFUSED, excerpt};
 use super::{CANNOT, Skills, is_firm};
-use crate::embedded::answer::HEDGE;
+use crate::embedded::answer::{HEDGE, HEDGE_ZH};
 use crate::embedded::dialogue::Turn;
 use crate::embedded::form::{Filled, Form, Mode};
 use crate::embedded::text::{name_words, sentences, terms};
@@ -60,7 +60,7 @@ async fn sources(
     asked: &str,
     found: &str,
 ) -> Result<String, ModelError> {
-    let found = found.replace(HEDGE, "");
+    let found = found.replace(HEDGE, "").replace(HEDGE_ZH, "");
     let mut text = if is_firm(&found) && !found.contains(CANNOT) { found } else { String::new() };
     let fields = schema["properties"].as_object().filter(|fields| fields.len() > 1 && !request.facts.is_empty());
     for (name, field) in fields.into_iter().flatten().take(FIELDS_MAX) {

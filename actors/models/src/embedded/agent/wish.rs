@@ -4,7 +4,7 @@
 //! since one long request loses less than two broken ones.
 
 use crate::embedded::dialogue::{ASKING, courtesy};
-use crate::embedded::text::{among, is_telling, one_line, sentences, words};
+use crate::embedded::text::{among, capitalised, is_telling, one_line, sentences, words};
 
 /// Verbs that ask for something that is already known.
 const LOOKUPS: &str = "find check look tell show list know see learn confirm verify get give search ask explain \
@@ -206,8 +206,7 @@ impl Clause {
     pub(in crate::embedded) fn question(&self) -> String {
         let rest = self.text[self.lookup().len()..].trim_start().trim_end_matches(['.', '?']);
         let rest = ["whether ", "if ", "that "].iter().find_map(|word| rest.strip_prefix(word)).unwrap_or(rest);
-        let mut letters = rest.chars();
-        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['?']).collect()
+        capitalised(rest) + "?"
     }
 
     /// Whether it asks for something to be made of what is known.

@@ -143,11 +143,25 @@ impl<'a> Source<'a> {
         let free = (0..self.pieces.len()).filter(|&at| of_time || !self.is_time(at) && !self.is_date(at));
         let numbers = free.filter_map(|at| {
             let word = &self.pieces[at].lower;
+            // A part of a number is no number, so the person is asked for the figure.
+            let (before, after) = self.neighbours(at);
+            let is_pair = |tens, ones| {
+                among("twenty thirty forty fifty sixty seventy eighty ninety", tens) && among(COUNTS, ones)
+            };
+            if among("dozen hundred thousand million", after)
+                || is_pair(word.as_str(), after)
+                || is_pair(before, word.as_str())
+            {
+                return None;
+            }
             if let Some(count) = COUNTS.split(' ').position(|count| count == word) {
                 return Some(Value::from(count));
             }
-            let figures = word.trim_start_matches(['$', '£', '€']).replace(',', "");
+            let figures = word.trim_start_matches(['$', '£', '€']);
             let figures = figures.trim_end_matches(|c: char| c.is_alphabetic() || c == '%' || c == '-');
+            // A comma before three digits sets off thousands, and any other starts the decimals.
+            let is_grouped = figures.split(',').skip(1).all(|it| it.split('.').next().is_some_and(|it| it.len() == 3));
+            let figures = figures.replace(',', if is_grouped { "" } else { "." });
             let real = || figures.parse::<f64>().ok().filter(|number| number.is_finite());
             let whole = figures.trim_end_matches(".00").parse::<i64>();
             whole.map(Value::from).ok().or_else(|| real().map(Value::from))
@@ -280,5 +294,18 @@ impl<'a> Source<'a> {
             || is_figured
                 && word.len() == 4
                 && (among(MONTHS, before) || at > 0 && is_day(before) && self.is_date(at - 1))
+    }
+}
+
+#[test]
+fn a_number_is_offered_whole_or_not_at_all() {
+    for (text, numbers) in [
+        ("refund 12,50 euros", "[12.5]"),
+        ("$1,250.00 for two", "[1250,2]"),
+        ("1,5kg", "[1.5]"),
+        ("two hundred dollars, or 3 thousand", "[]"),
+        ("twenty five seats", "[]"),
+    ] {
+        assert_eq!(Value::from(Source::new(text).numbers(false)).to_string(), numbers, "{text}");
     }
 }

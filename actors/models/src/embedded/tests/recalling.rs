@@ -131,7 +131,7 @@ async fn nothing_else_calls_a_built_in_tool() {
 async fn what_is_personal_is_not_kept_where_the_whole_room_would_hear_it() {
     let for_room = |message| {
         let mut request = with_memory(message);
-        request.tools.iter_mut().for_each(|tool| tool.description = "Keep a lasting fact for this room.".into());
+        request.tools.iter_mut().for_each(|tool| tool.description = crate::REMEMBER_FOR_ROOM.into());
         request
     };
     assert!(!reply(&mut for_room("Remember that my locker is 12.")).await.contains("I will remember"));

@@ -195,9 +195,7 @@ impl BuiltIn {
                 let mut fields = json!({ "text": text("One fact, in a sentence that stands alone.") });
                 let description = match (scene.can(OF_PERSON), scene.can(OF_ROOM)) {
                     (true, false) => "Keep a lasting fact about this person, for their later conversations.",
-                    (false, _) => {
-                        "Keep a lasting fact for this room. Everyone who comes here may be told it, so never a personal one."
-                    }
+                    (false, _) => wardroom_models::REMEMBER_FOR_ROOM,
                     (true, true) => {
                         let description =
                             "Everyone who comes here may be told a fact about the room. The default is person.";

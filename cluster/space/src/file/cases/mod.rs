@@ -212,7 +212,7 @@ fn read_setup(keys: &mut Keys) -> Setup {
     Setup {
         location: location.and_then(|it| match room {
             Some(_) => it.refuse("cannot stand beside `room`; to check where it lands, put `room` under `expect`"),
-            None => read_location(&it),
+            None => super::maps::read_site(&it),
         }),
         room,
         network: keys.read("network", Field::word),
@@ -220,16 +220,6 @@ fn read_setup(keys: &mut Keys) -> Setup {
         live: keys.read("live", Field::flag),
         stubs: keys.read("stubs", read_stubs).unwrap_or_default(),
     }
-}
-
-fn read_location(field: &Field) -> Option<Point> {
-    if field.node.entries().is_none() {
-        return field.refuse("must be like {lon: -74.005, lat: 40.72}");
-    }
-    let mut keys = field.keys()?;
-    let [lon, lat] = ["lon", "lat"].map(|key| keys.require(key, "it is in degrees").and_then(|it| it.number()));
-    keys.finish();
-    Point::new(lon?, lat?).map_or_else(|fault| field.refuse(format_args!("is not a place: {fault}")), Some)
 }
 
 fn read_stubs(field: &Field) -> Option<Map<String, Value>> {

@@ -129,3 +129,15 @@ fn an_atlas_with_added_rooms_routes_as_one_that_was_made_with_them() {
     }
     assert_eq!(Vec::from_iter(found), ["arch", "desk", "fair", "zoo"]);
 }
+
+#[test]
+fn a_pop_up_opens_though_what_it_inherits_names_an_agent_of_another_room() {
+    let file = "
+network: acme
+live: {guide: {capabilities: [tasks.create], intents: {call: {cooldown: 0h, do: [{task: {goal: Help., agent: mechanic}}]}}}}
+communities:
+  - {id: west, area: {circle: {lon: 10, lat: 50, radius_m: 2000}}, rooms: [{id: shop, agents: {mechanic: {}}}]}
+";
+    let keys = serde_json::from_value(json!({"area": crate::testing::circle(10.0, 50.0, 50.0)})).unwrap();
+    assert_eq!(crate::testing::accepted(file).network.read_room(0, "fair", keys).unwrap().0.id, "fair");
+}

@@ -33,7 +33,7 @@ fn media_of(bytes: &[u8]) -> Option<&'static str> {
 
 impl Logo {
     pub(super) fn read(field: &Field) -> Option<Self> {
-        let text = field.text().or_else(|| field.node.text().and_then(|_| field.refuse("is blank")))?;
+        let text = field.filled()?;
         let bytes = match text.trim().strip_prefix("data:") {
             Some(url) => {
                 let encoded = url.split_once(";base64,").map(|(_, it)| it.split_whitespace().collect::<String>());

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Module, Settings};
 use crate::export::{self, duration, hours_keys};
-use crate::file::{Field, Keys, read_expiry_ms, read_hours, read_named};
+use crate::file::{Field, Keys, read_expiry_ms, read_hours, read_named, read_pause_ms};
 use crate::{Atlas, Diary, Hours, RoomIx, ids};
 
 const MINUTE_MS: u64 = 60_000;
@@ -62,12 +62,10 @@ impl Settings for Calendar {
         let resources =
             keys.require("resources", "it lists what can be booked, as in `calendar: {resources: [stand]}`");
         let resources = resources.and_then(|it| read_resources(&it));
-        let notice =
-            |it: &Field| if it.word()?.trim_end_matches(['m', 's', 'h']) == "0" { Some(0) } else { read_expiry_ms(it) };
         Some(Self {
             slot_ms: keys.read("slot", read_slot).unwrap_or(usual.slot_ms),
             shared: keys.read("shared", Field::flag),
-            notice_ms: keys.read("notice", notice).unwrap_or_default(),
+            notice_ms: keys.read("notice", read_pause_ms).unwrap_or_default(),
             horizon_ms: keys.read("horizon", read_expiry_ms).unwrap_or(usual.horizon_ms),
             per_guest: keys.read("per_guest", |it| it.whole_number_in(0..=1000)).unwrap_or(usual.per_guest),
             resources: resources?,

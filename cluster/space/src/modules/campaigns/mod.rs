@@ -94,7 +94,7 @@ fn read_approvers(field: &Field) -> Option<Option<Vec<String>>> {
         return Some(field.flag()?.then(Vec::new));
     }
     let mut keys = field.keys()?;
-    let by = keys.read("by", |by| Some(by.list_of(Field::word))).unwrap_or_default();
+    let by = keys.words("by");
     keys.finish();
     Some(Some(by))
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::file::{Field, Keys, agent_names, quote, suggest};
-use crate::{Level, Network, export, ids};
+use crate::{Level, Network, export};
 
 const GUESTS: [(&str, Guests); 3] = [("none", Guests::None), ("read", Guests::Read), ("post", Guests::Post)];
 
@@ -41,7 +41,7 @@ impl Settings for Social {
         Some(Self {
             guests: keys.read("guests", |it| it.choice(&GUESTS)).unwrap_or_default(),
             review: keys.read("review", Field::flag).unwrap_or_default(),
-            wake: keys.read("wake", |it| Some(ids::nfc(&it.word()?).into_owned())),
+            wake: keys.read("wake", Field::name),
         })
     }
 
