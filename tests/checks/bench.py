@@ -45,10 +45,9 @@ def main() -> None:
     if min(given.seconds, given.rounds, given.size) <= 0:
         parser.error("--seconds, --rounds and --size must be above 0")
 
-    driver = rig.build()
     # The system's folder for these may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=ROOT / "target", prefix="bench-") as tempfile.tempdir:
-        bench = rig.Rig(driver, given.seconds, given.rounds, given.size, given.geo)
+        bench = rig.Rig(given.seconds, given.rounds, given.size, given.geo)
         print(rig.machine(), flush=True)
         for name in names:
             print(f"\n== {name}", flush=True)

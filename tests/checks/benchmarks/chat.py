@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 from harness import KEY, node
 
-from benchmarks.rig import Rig, run_tasks, show
+from benchmarks.rig import Rig, driver, run_tasks, show
 
 
 @contextmanager
-def instant_model(rig: Rig) -> Iterator[str]:
-    with subprocess.Popen([rig.driver, "model"], stdout=subprocess.PIPE, text=True) as process:
+def instant_model() -> Iterator[str]:
+    with subprocess.Popen([driver(), "model"], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             yield process.stdout.readline().strip()
@@ -22,7 +22,7 @@ def instant_model(rig: Rig) -> Iterator[str]:
 
 
 def first_token(rig: Rig) -> None:
-    with instant_model(rig) as url, node() as alone, ThreadPoolExecutor(1) as pool:
+    with instant_model() as url, node() as alone, ThreadPoolExecutor(1) as pool:
         model = {"provider": "openai", "base_url": url, "model": "any"}
         file = {"network": "shop", "context": "We close at eight.", "embeddings": "none", "models": {"default": model}}
         alone.call("PUT", "/v1/networks/shop", file)

@@ -1,5 +1,6 @@
 """What the benchmarks share: the compiled programs, and how figures are shown."""
 
+import functools
 import importlib.util
 import json
 import os
@@ -20,9 +21,10 @@ CLIENT_ENV = os.environ | {"WARDROOM_KEY": KEY, "TOKIO_WORKER_THREADS": "1"}
 NETWORK = "wardroom-bench"
 
 
-def build() -> Path:
-    """Builds the node and the driver, and returns the driver."""
-    command = "cargo build --release --locked --bin wardroom --bench driver --message-format json-render-diagnostics"
+@functools.cache
+def driver() -> Path:
+    """The program that measures in process. It is built at its first use."""
+    command = "cargo build --release --locked --bench driver --message-format json-render-diagnostics"
     lines = subprocess.run(command.split(), cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     return next(Path(it["executable"]) for it in map(json.loads, lines) if it.get("target", {}).get("name") == "driver")
 
@@ -47,14 +49,13 @@ def run_tasks(urls: list[str], *flags: object) -> Any:
 
 @dataclass
 class Rig:
-    driver: Path
     seconds: int
     rounds: int
     size: float
     geo: Path
 
     def drive(self, *args: object) -> Any:
-        return figures_of(self.driver, *args)
+        return figures_of(driver(), *args)
 
 
 def installed(*, programs: Iterable[str] = (), modules: Iterable[str] = ()) -> bool:
