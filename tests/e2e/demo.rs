@@ -53,7 +53,8 @@ async fn the_demo_asks_a_server_from_two_rooms_with_their_own_facts_and_says_if_
     let shown = run(demo(home.path(), &model.url).arg("--exit")).await;
     shown.says(0, &["harbour/downtown/repairs", "harbour/williamsburg/repairs", "made no cards", " board\n"]);
     let knows = |request: &Value| ["tyre costs $15", "tyre costs $12"].map(|fact| request.to_string().contains(fact));
-    let known: Vec<_> = model.seen().requests.iter().map(knows).collect();
+    // The greeter's task may reach the model too, before the demo ends.
+    let known: Vec<_> = model.seen().requests.iter().take(3).map(knows).collect();
     assert_eq!(known, [[true, false], [false, true], [false, false]]);
     assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
 }

@@ -99,6 +99,10 @@ async fn the_network_may_be_left_out_where_the_key_or_the_point_leaves_one() {
     assert_eq!(node.root.get(&at(51.5)).await.ok()["path"], "rival/north/lobby");
     assert!(node.root.get(&at(50.9)).await.refused(422, "network_needed").contains("acme, rival"));
     assert!(node.root.get(&at(53.0)).await.refused(404, "outside_network").contains("north"));
+    for (query, is_swapped) in [("lon=51.5&lat=10.5", true), ("lon=60&lat=10.5", false)] {
+        let said = node.root.get(&format!("/v1/route?{query}")).await.refused(404, "outside_network");
+        assert_eq!(said.contains("look swapped"), is_swapped, "{said}");
+    }
     let guest = node.root.make_key(json!({ "role": "guest", "scope": "acme" })).await;
     assert_eq!(guest.get(&at(50.9)).await.ok()["path"], DESK);
     guest.get("/v1/route").await.refused(422, "place_needed");

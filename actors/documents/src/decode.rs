@@ -12,7 +12,7 @@ const HEAD_BYTES: usize = 16 << 10;
 pub(crate) fn text(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, String> {
     let Text { text, encoding, .. } = Text::decode_advising(bytes, REMEDY)?;
     let is_iso_2022 = encoding == sheet::Encoding::Ascii && text.contains("\x1b$B");
-    if encoding != sheet::Encoding::Windows1252 && !is_iso_2022 {
+    if encoding != sheet::Encoding::CodePage && !is_iso_2022 {
         return Ok(text);
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);

@@ -46,7 +46,8 @@ impl<'a> Archive<'a> {
         let stems: Vec<_> = paths.iter().map(|path| &path[..path.len() - ending.len()]).collect();
         let names: Vec<_> = stems.iter().filter_map(|stem| stem.rsplit(['/', '\\']).next()).collect();
         let are_distinct = names.iter().collect::<std::collections::HashSet<_>>().len() == names.len();
-        let wanted = wanted.map(|it| it.strip_suffix(ending).unwrap_or(it));
+        let wanted = wanted
+            .map(|it| if it.to_ascii_lowercase().ends_with(ending) { &it[..it.len() - ending.len()] } else { it });
         let by_path = !are_distinct || wanted.is_some_and(|it| it.contains('/'));
         let at = choose(if by_path { &stems } else { &names }, wanted, kind)?;
         Ok(paths.swap_remove(at))

@@ -47,7 +47,8 @@ pub(crate) fn read(bytes: &[u8], cpg: Option<&[u8]>, warnings: &mut Vec<String>)
             texts().for_each(|text| _ = detector.feed(text, false) & detector.feed(b" ", false));
             let guessed = detector.guess(None, chardetng::Utf8Detection::Deny);
             warnings.push(format!(
-                "no .cpg file names the encoding of its .dbf, so it is read as {}; if names come out wrong, write one",
+                "no .cpg file names a known encoding that fits its .dbf, so it is read as {}; \
+                 if names come out wrong, export it as UTF-8",
                 guessed.name()
             ));
             guessed

@@ -8,6 +8,9 @@ use crate::{Archive, Element, Feature, Layer, Outline};
 
 /// Every placemark has a copy of its folder's name.
 const FOLDER_CHARS_MAX: usize = 200;
+/// The elements that are read.
+const NAMES: &str = "kml Document Folder Placemark NetworkLink name description ExtendedData Data value SchemaData \
+    SimpleData MultiGeometry Polygon outerBoundaryIs innerBoundaryIs LinearRing coordinates Point LineString";
 
 /// Reads the `wanted` document of an archive, or all of them, since its first often only links to the rest.
 pub fn read_kmz(archive: &mut Archive, wanted: Option<&str>) -> Result<Layer, String> {
@@ -34,7 +37,8 @@ struct Found {
 
 impl Found {
     fn read(&mut self, bytes: &[u8]) -> Result<(), String> {
-        let root = Element::parse(bytes)?;
+        let mut root = Element::parse(bytes)?;
+        mend_case(&mut root);
         if !matches!(&*root.name, "kml" | "Document" | "Folder" | "Placemark") {
             let name: String = root.name.escape_debug().take(40).collect();
             return Err(format!("this is XML that starts with <{name}>, and not KML; convert it to GeoJSON"));
@@ -53,6 +57,14 @@ impl Found {
         }
         Ok(Layer { features: self.features, crs: None, warnings: Vec::from_iter(warning) })
     }
+}
+
+/// A name in the wrong case would be passed over, and its polygon or hole with it.
+fn mend_case(element: &mut Element) {
+    if let Some(name) = NAMES.split(' ').find(|name| name.eq_ignore_ascii_case(&element.name)) {
+        name.clone_into(&mut element.name);
+    }
+    element.children.iter_mut().for_each(mend_case);
 }
 
 fn gather(element: &Element, folder: &str, found: &mut Found) {

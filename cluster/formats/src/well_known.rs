@@ -25,7 +25,10 @@ fn split_srid(cell: &str) -> (Option<&str>, &str) {
 pub fn is_wkt_area(cell: &str) -> bool {
     let Some((head, _)) = split_srid(cell).1.split_once('(') else { return false };
     let head = head.to_ascii_uppercase();
-    matches!(head.trim_end_matches([' ', 'Z', 'M']), "POLYGON" | "MULTIPOLYGON" | "GEOMETRYCOLLECTION")
+    matches!(
+        head.trim_end_matches(|c: char| c.is_whitespace() || c == 'Z' || c == 'M'),
+        "POLYGON" | "MULTIPOLYGON" | "GEOMETRYCOLLECTION"
+    )
 }
 
 /// A cell's shape, and the EPSG code of its coordinates if it gives one.
@@ -43,6 +46,7 @@ pub fn read_wkt(cell: &str) -> Result<(Outline, Option<&str>), String> {
     if end.is_some_and(|end| end + 1 < text.len()) {
         return Err("its WKT has more after its last bracket; write one shape, such as a MULTIPOLYGON".into());
     }
+    let text = &text.replace(char::is_whitespace, " ");
     // Older writers give altitudes without saying so.
     let parsed = Wkt::from_str(text).or_else(|cause| Wkt::from_str(&text.replacen('(', " Z(", 1)).map_err(|_| cause));
     let shape = parsed.map_err(|cause| match cell.len() {

@@ -103,7 +103,11 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Element, Option<String>> {
             Event::End(_) => {
                 let child = std::mem::replace(&mut current, open.pop().unwrap_or_default());
                 if open.is_empty() {
-                    return Ok(child);
+                    return if has_more(reader) {
+                        Err(Some("a second document follows the first".into()))
+                    } else {
+                        Ok(child)
+                    };
                 }
                 current.children.push(child);
             }
@@ -111,10 +115,18 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Element, Option<String>> {
             Event::CData(text) => current.text.push_str(&text),
             Event::GeneralRef(name) => match name.resolve_char_ref().map_err(|error| error.to_string())? {
                 Some(c) => current.text.push(c),
-                None => current.text += resolve_predefined_entity(&name).ok_or(Some("an unknown entity".into()))?,
+                None => {
+                    current.text += resolve_predefined_entity(&name)
+                        .ok_or_else(|| format!("`&{:.20};` is an unknown entity; write `&` as `&amp;`", &*name))?
+                }
             },
             Event::Eof => return Err(Some("it ends early".into())),
             _ => {}
         }
     }
+}
+
+fn has_more(reader: &mut Reader<&[u8]>) -> bool {
+    let events = std::iter::from_fn(|| reader.read_event().ok());
+    events.take_while(|it| !matches!(it, Event::Eof)).any(|it| matches!(it, Event::Start(_)))
 }

@@ -55,7 +55,7 @@ pub(super) struct Demo {
 
 impl Demo {
     pub(super) async fn run(self, out: Output) -> anyhow::Result<()> {
-        log::start("warn,wardroom_models=info", log::Format::Text);
+        log::start("warn,wardroom_models::store=info", log::Format::Text);
         let (network, store) = (self.network()?, self.models.store());
         if self.model_url.is_none() {
             self.fetch_models(&store).await?;

@@ -45,7 +45,7 @@ impl Files for Beside<'_> {
     }
 
     fn read(&self, path: &str) -> Result<Vec<u8>, String> {
-        read(&self.find(path)).map_err(|error| format!("{error:#}"))
+        read(&self.find(path)).map_err(|error| error.root_cause().to_string())
     }
 
     fn documents(&self, path: &str) -> Result<Documents, String> {

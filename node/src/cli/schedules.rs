@@ -28,7 +28,9 @@ impl Schedules {
             [name, room, cron, zone, local_time(it, "next_at"), local_time(it, "last_at"), task.to_owned(), overlapped]
         };
         let rows: Vec<_> = [header].into_iter().chain(schedules.iter().map(row)).collect();
-        out.show(&json!({ "items": schedules, "next": null }), || table(&rows));
+        out.show(&json!({ "items": schedules, "next": null }), || {
+            if schedules.is_empty() { "There are no schedules.".into() } else { table(&rows) }
+        });
         Ok(())
     }
 }

@@ -290,7 +290,15 @@ fn no_route(why: NoRoute, caller: &Caller, layouts: &[Arc<Layout>], place: Place
             } else {
                 format!("{:.1} km", distance_m / 1000.0)
             };
-            outside.with_hint(format!("the nearest is {community}, {distance} away"))
+            let is_covered = |point: Point| {
+                layouts.iter().any(|it| {
+                    let found = it.atlas().shortlist(Place::Point(point), &|room| caller.may_enter(it, room));
+                    found.is_ok_and(|it| it.covers_point())
+                })
+            };
+            let is_swapped = Point::new(point.lat(), point.lon()).is_ok_and(is_covered);
+            let swap = if is_swapped { "; the two look swapped, as the longitude comes first" } else { "" };
+            outside.with_hint(format!("the nearest is {community}, {distance} away{swap}"))
         }
         NoRoute::Forbidden => Problem::forbidden("this key may enter no room at that place"),
         NoRoute::PlaceNeeded => Problem::new(

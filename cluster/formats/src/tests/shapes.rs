@@ -102,8 +102,16 @@ fn kml_gives_folders_and_data_in_its_declared_encoding() {
 }
 
 #[test]
+fn kml_is_read_in_any_case() {
+    let kml = format!("<Placemark><MultiGeometry>{SQUARE}</MultiGeometry></Placemark>");
+    let outline = |kml: &str| read_kml(kml.as_bytes()).unwrap().features.remove(0).outline.unwrap();
+    assert_eq!(outline(&kml.to_lowercase()), outline(&kml));
+}
+
+#[test]
 fn bad_kml_says_why() {
     refused(read_kml(b"<gpx/>"), "<gpx>");
+    refused(read_kml(b"<kml/>\n<?xml version='1.0'?><kml/>"), "line 2: a second document");
     refused(read_kml(b"<kml><NetworkLink/></kml>"), "only links");
     refused(read_kml(b"<kml>\n<Folder></kml>"), "line 2");
     refused(read_kml(b"<!DOCTYPE kml [<!ENTITY a 'b'>]><kml>&a;</kml>"), "unknown entity");
@@ -118,6 +126,7 @@ fn wkt_is_read_in_its_dialects_and_never_in_part() {
     for cell in [
         " polygon z ((0 0 5,1 0 5,1 1 5,0 0 5)) ",
         "POLYGON ((0 0 5,1 0 5,1 1 5,0 0 5))",
+        "POLYGON\u{a0}\n((0\u{a0}0, 1 0, 1 1, 0 0))",
         "SRID=4326;MultiPolygon(((0 0, 1e0 0, +1 1.0, 0 0)))",
         "GEOMETRYCOLLECTION(POLYGON((0 0, 1 0, 1 1, 0 0)))",
     ] {

@@ -44,6 +44,8 @@ fn other_systems_are_near_or_refused() {
 #[test]
 fn a_system_that_cannot_be_placed_is_refused() {
     refused(Crs::named("EPSG:4267"), "no known shift");
+    refused(Crs::named("EPSG:3148"), "no known shift");
+    refused(Crs::named("EPSG:5513"), "not a known one");
     refused(Crs::named("EPSG:99999"), "EPSG:99999, is not a known one");
     refused(Crs::named("EPSG:4978"), "not a known one");
     refused(Crs::named("EPSG:4807"), "not a known one");
@@ -53,6 +55,17 @@ fn a_system_that_cannot_be_placed_is_refused() {
     refused(Crs::from_prj(prj.replace("6378137.0", "6378206.4").as_bytes()), "no known shift");
     let in_degrees = vec![vec![Coord { x: 10.0, y: 50.0 }]];
     refused(Crs::named("900913").unwrap().to_degrees(in_degrees), "look like degrees");
+}
+
+#[test]
+fn a_system_of_heights_is_passed_over() {
+    let place = |crs: Result<Crs, String>| crs.unwrap().to_degrees(vec![vec![Coord { x: 98e4, y: 2e5 }]]).unwrap();
+    for name in ["EPSG:2263+6360", "urn:ogc:def:crs,crs:EPSG::2263,crs:EPSG::6360", "http://a.test/epsg/2263/proj4/"] {
+        assert_eq!(place(Crs::named(name)), place(Crs::named("2263")), "{name}");
+    }
+    let prj = fixture("feet.prj").unwrap();
+    let compound = [prj.trim_ascii(), br#",VERTCS["h",VDATUM["d"],UNIT["Meter",1.0]]"#].concat();
+    assert_eq!(place(Crs::from_prj(&compound)), place(Crs::from_prj(&prj)));
 }
 
 #[test]

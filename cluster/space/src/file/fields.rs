@@ -301,7 +301,14 @@ impl<'a> Keys<'a> {
             // In `{api_key:abc}` the value is part of the key, and may be a secret.
             let message = match field.key.split_once([':', '=']) {
                 Some((key, _)) => format!("unknown key; write a colon and a space after {}", quote(key)),
-                None => format!("unknown key {}; {}", quote(field.key), suggest(field.key, self.known.iter().copied())),
+                None => {
+                    let home = if field.key == "topics" { ", which belongs to a room" } else { "" };
+                    format!(
+                        "unknown key {}{home}; {}",
+                        quote(field.key),
+                        suggest(field.key, self.known.iter().copied())
+                    )
+                }
             };
             self.reader.error(field.line, message);
         }

@@ -34,6 +34,9 @@ pub(super) fn read(source: &Source, bytes: &[u8], columns: &[&str], files: &dyn 
         }
         [0x1f, 0x8b, ..] => return Err("this is compressed with gzip; unpack it".into()),
         _ if bytes.starts_with(b"SQLite format") => return convert("a GeoPackage"),
+        _ if bytes.starts_with(b"fgb") || bytes.starts_with(b"!table") || has_ending(&[".mif", ".dxf", ".wkt"]) => {
+            return convert("a kind of map that is not read");
+        }
         _ if is_table => Contents::Table(Sheet::read(bytes, columns)?),
         _ if first == Some(&b'<') => Contents::Layer(formats::read_kml(bytes)?),
         _ => match &read_json(bytes).map_err(|problem| problem.to_string())?[..] {

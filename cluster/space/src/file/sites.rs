@@ -15,8 +15,8 @@ use crate::sheet::degrees;
 use crate::{Area, Point};
 
 /// The columns that hold a place, unless `lon` and `lat` name others.
-pub(super) const LON_COLUMNS: [&str; 4] = ["lon", "longitude", "lng", "long"];
-pub(super) const LAT_COLUMNS: [&str; 2] = ["lat", "latitude"];
+pub(super) const LON_COLUMNS: [&str; 5] = ["lon", "longitude", "lng", "long", "经度"];
+pub(super) const LAT_COLUMNS: [&str; 3] = ["lat", "latitude", "纬度"];
 /// A cell that gives less than this may be in kilometres.
 const SMALL_RADIUS_M: f64 = 50.0;
 /// A chain reaches at least this far from its middle, and a row with another this near is not alone.
@@ -46,6 +46,19 @@ impl<'a> Sites<'a> {
     pub(super) fn new(each: &Field<'a>, keys: [Option<Field<'a>>; 3], map: &Map) -> Option<Option<Sites<'a>>> {
         let usual = |names: &[&'static str]| names.iter().copied().find(|name| map.has_property(name));
         if keys.iter().all(Option::is_none) && (usual(&LON_COLUMNS).is_none() || usual(&LAT_COLUMNS).is_none()) {
+            if let Some(column) = map.table.as_ref().and_then(|table| table.unread_shapes()) {
+                return each.refuse(format_args!(
+                    "cannot read the column {} of {}, which is not WKT such as POLYGON((…)); export it with \
+                     ST_AsText or `ogr2ogr -nlt CONVERT_TO_LINEAR`, or give sites as `lon` and `lat`",
+                    quote(column),
+                    map.name
+                ));
+            }
+            let pairs = [["x", "y"], ["easting", "northing"]];
+            if let Some([x, y]) = pairs.into_iter().find(|pair| pair.iter().all(|name| map.has_property(name))) {
+                let advice = "if they are degrees, name them as `lon` and `lat`";
+                each.reader.warn(each.line, format!("`{x}` and `{y}` of {} make no areas; {advice}", map.name));
+            }
             return Some(None);
         }
         let column = |field: Option<Field>, names: &[&'static str]| {

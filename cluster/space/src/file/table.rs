@@ -9,6 +9,7 @@ use wardroom_formats::is_wkt_area;
 
 use super::feature::{Feature, Geometry};
 use super::fields::Field;
+use super::maps::WKT_COLUMNS;
 use super::problems::{quote, suggest};
 use super::tree::{Node, Value};
 use crate::ids;
@@ -64,6 +65,21 @@ impl Table {
         }
         let geometry = |row: &Vec<Node>| row.get(column).filter(|it| !it.is_null()).cloned().map(Geometry::Wkt);
         Ok(self.cells.iter().map(|row| Feature { id: None, properties: None, geometry: geometry(row) }).collect())
+    }
+
+    /// The name of a column that holds shapes in a form that is not read.
+    pub(super) fn unread_shapes(&self) -> Option<&str> {
+        let is_shape = |text: &str| {
+            let head = text.split_once('(').map_or("", |it| it.0.trim()).to_ascii_uppercase();
+            let is_binary = text.len() >= 42 && text.starts_with("01") && text.bytes().all(|it| it.is_ascii_hexdigit());
+            is_binary || text.contains("\"coordinates\"") || ["MULTISURFACE", "CURVEPOLYGON"].contains(&&*head)
+        };
+        let found = self.sheet.header.iter().enumerate().find(|&(at, name)| {
+            let is_named = WKT_COLUMNS.iter().any(|it| it.eq_ignore_ascii_case(name));
+            let mut texts = self.cells.iter().filter_map(|row| row.get(at)?.text()).peekable();
+            texts.peek().is_some() && (is_named || texts.all(|text| is_shape(&text)))
+        });
+        found.map(|(_, name)| &**name)
     }
 
     pub(super) fn len(&self) -> usize {

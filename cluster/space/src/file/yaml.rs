@@ -60,7 +60,10 @@ impl<'a> Builder<'a> {
         for next in &mut self.events {
             let (event, span) = next.map_err(|error| {
                 let (line, column) = (error.marker().line() as Line, error.marker().col() + 1);
-                Problem::new(line, format!("this is not valid YAML: {}, at column {column}", error.info()))
+                let is_colon = error.info().to_string().starts_with("mapping values are not allowed");
+                let hint =
+                    if is_colon { "; put quotes round text that has `: ` in it, or mend the indent" } else { "" };
+                Problem::new(line, format!("this is not valid YAML: {}, at column {column}{hint}", error.info()))
             })?;
             let ends = matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. } | Event::StreamEnd { .. });
             if ends || event.is_node() {

@@ -25,15 +25,24 @@ fn every_encoding_gives_the_same_cells() {
         (utf16(&marked, u16::to_be_bytes), Encoding::Utf16),
         (utf16(text, u16::to_le_bytes), Encoding::Utf16),
         (utf16(text, u16::to_be_bytes), Encoding::Utf16),
-        (b"Goal\tlon\r\ncaf\xe9 \x80\t1,5\r\n\x1a".into(), Encoding::Windows1252),
+        (b"Goal\tlon\r\ncaf\xe9 \x80\t1,5\r\n\x1a".into(), Encoding::CodePage),
     ] {
         let sheet = Sheet::read(&bytes, &[]).unwrap();
         assert_eq!(shown(&sheet), "Goal·lon / 2 café €·1,5");
         assert_eq!(sheet.dialect, Dialect { encoding, separator: Some(b'\t'), names_separator: false, crlf: true });
-        assert_eq!(sheet.warnings.len(), usize::from(encoding == Encoding::Windows1252));
+        assert_eq!(sheet.warnings.len(), usize::from(encoding == Encoding::CodePage));
     }
     let chinese = utf16("目标\n一杯茶一杯水\n", u16::to_le_bytes);
     assert_eq!(shown(&Sheet::read(&chinese, &[]).unwrap()), "目标 / 2 一杯茶一杯水");
+}
+
+#[test]
+fn another_scripts_code_page_is_guessed() {
+    for (codec, name) in [(encoding_rs::GBK, "朝阳区人民公园店"), (encoding_rs::WINDOWS_1251, "Центральный магазин")]
+    {
+        let sheet = Sheet::read(&codec.encode(&format!("name\n{name}\n")).0, &[]).unwrap();
+        assert_eq!((shown(&sheet), sheet.warnings.len()), (format!("name / 2 {name}"), 1));
+    }
 }
 
 #[test]

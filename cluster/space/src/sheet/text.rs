@@ -25,8 +25,8 @@ pub enum Encoding {
     Utf8Marked,
     /// UTF-16, in either order.
     Utf16,
-    /// The Western code page of Windows.
-    Windows1252,
+    /// An older encoding, which is guessed.
+    CodePage,
 }
 
 /// A file's text, without its byte-order mark.
@@ -57,13 +57,13 @@ impl Text {
         // DOS programs end a file with Ctrl-Z.
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
         let encoding = match codec {
-            _ if codec == WINDOWS_1252 => Encoding::Windows1252,
-            _ if codec != UTF_8 => Encoding::Utf16,
+            _ if codec == UTF_16LE || codec == UTF_16BE => Encoding::Utf16,
+            _ if codec != UTF_8 => Encoding::CodePage,
             _ if marked.is_some() => Encoding::Utf8Marked,
             _ if text.is_ascii() => Encoding::Ascii,
             _ => Encoding::Utf8,
         };
-        let is_guess = marked.is_none() && matches!(encoding, Encoding::Utf16 | Encoding::Windows1252);
+        let is_guess = marked.is_none() && matches!(encoding, Encoding::Utf16 | Encoding::CodePage);
         if text.contains('\0') || (is_guess && (is_damaged || text.contains(|c| matches!(c, '\x01'..='\x08')))) {
             return Err(format!("the file is binary, not text; {remedy}"));
         }
@@ -71,9 +71,10 @@ impl Text {
             let line = line_of(text, |c| c == char::REPLACEMENT_CHARACTER);
             return Err(format!("line {line} is not valid {}, though the rest is; {remedy}", codec.name()));
         }
-        let warning = (encoding == Encoding::Windows1252).then(|| {
+        let warning = (encoding == Encoding::CodePage).then(|| {
             let line = line_of(text, |c| !c.is_ascii());
-            format!("the file is not UTF-8, so it is read as Windows-1252; if line {line} comes out wrong, {remedy}")
+            let name = codec.name().replace("windows", "Windows");
+            format!("the file is not UTF-8, so it is read as {name}; if line {line} comes out wrong, {remedy}")
         });
         Ok(Text { text: text.to_owned(), encoding, warning })
     }
@@ -95,7 +96,19 @@ fn guess(bytes: &[u8]) -> &'static encoding_rs::Encoding {
         invalid += usize::from(!chunk.invalid().is_empty());
     }
     // Mostly sound UTF-8 has been damaged or mixed, and another encoding would garble its sound part.
-    if wide >= invalid { UTF_8 } else { WINDOWS_1252 }
+    if wide >= invalid { UTF_8 } else { code_page(bytes) }
+}
+
+/// A few accents are too little to tell Western code pages apart. Other scripts have whole words that are not ASCII.
+fn code_page(bytes: &[u8]) -> &'static encoding_rs::Encoding {
+    if !bytes.windows(4).any(|run| run.iter().all(|byte| !byte.is_ascii())) {
+        return WINDOWS_1252;
+    }
+    let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    Some(detector.guess(None, chardetng::Utf8Detection::Deny))
+        .filter(|guess| !guess.decode_without_bom_handling(bytes).1)
+        .unwrap_or(WINDOWS_1252)
 }
 
 fn line_of(text: &str, wanted: impl Fn(char) -> bool) -> usize {

@@ -164,7 +164,7 @@ impl<'a> Results<'a> {
         let marked = || std::iter::once('\u{feff}').chain(text.chars()).collect::<String>();
         Ok(match dialect.encoding {
             Encoding::Utf16 => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf8Marked | Encoding::Windows1252 => marked().into_bytes(),
+            Encoding::Utf8Marked | Encoding::CodePage => marked().into_bytes(),
             Encoding::Ascii if dialect.crlf && !text.is_ascii() => marked().into_bytes(),
             Encoding::Ascii | Encoding::Utf8 => text.into_bytes(),
         })

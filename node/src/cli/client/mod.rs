@@ -218,7 +218,7 @@ impl Client {
         match &self.paths(named.or_else(of_path)).await?[..] {
             [only] => Ok(only.clone()),
             [] => bail!("there is no network yet; write one with `wardroom init`, then `wardroom apply` it"),
-            several => bail!("there are several networks, so name one: {}", several.join(", ")),
+            several => bail!("there are several networks, so name one, as `--help` says: {}", several.join(", ")),
         }
     }
 

@@ -12,7 +12,7 @@ pub(in crate::cli) fn describe(wait: &Value) -> String {
     let mut said = match text(wait, "kind") {
         "approval" if detail["step"].is_string() => {
             format!("approval of the step {}: {}", text(detail, "step"), text(detail, "prompt"))
-                .trim_end_matches([':', ' '])
+                .trim_end_matches(|c: char| c == ':' || c.is_whitespace())
                 .to_owned()
         }
         "approval" => format!("approval to call {call}"),
@@ -32,7 +32,7 @@ pub(in crate::cli) fn describe(wait: &Value) -> String {
     let by: Vec<_> = each(detail, "by").filter_map(Value::as_str).collect();
     for (label, value) in [
         ("reason:", plain(&detail["reason"])),
-        ("decided by", by.join(" or ")),
+        ("to be decided by", by.join(" or ")),
         ("expires", local_time(detail, "expires")),
         ("resets", local_time(detail, "resets")),
     ] {

@@ -76,6 +76,22 @@ fn rows_of_one_id_join_their_borders() {
 }
 
 #[test]
+fn a_table_whose_places_are_not_read_says_so() {
+    for rows in [
+        "name;geom\na;POINT(1 1)",
+        "name;shape\na;0101000000000000000000F03F000000000000F03F",
+        "name;shape\na;MULTISURFACE (((0 0,1 0,1 1,0 0)))",
+        "name;shape\na;\"{\"\"coordinates\"\": []}\"",
+    ] {
+        assert_says(&refused_with(&each("file: a.csv"), &[("a.csv", rows)]), "which is not WKT");
+    }
+    let warnings = accepted_with(&each("file: a.csv"), &[("a.csv", "name,X,Y\na,1,2")]).warnings;
+    assert_says(&warnings.join("\n"), "`x` and `y` of a.csv make no areas");
+    let sites = accepted_with(&each("file: a.csv, radius_m: 9"), &[("a.csv", "name,经度,纬度,geom\na,1,2,POINT(1 2)")]);
+    assert_eq!(sites.network.communities[0].area, Area::circle(at(1.0, 2.0), 9.0));
+}
+
+#[test]
 fn a_workbook_gives_sites() {
     let loaded = accepted_with(&each("file: sites.xlsx, layer: Shops, radius_m: reach"), &ALL);
     let sites: Vec<_> = loaded.network.communities.iter().map(|it| (&*it.id, it.area.clone())).collect();
