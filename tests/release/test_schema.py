@@ -388,7 +388,7 @@ def test_choices_are_the_same(check, schema, path, value):
 
 
 def test_every_type_of_event_is_a_choice():
-    core = re.search(r"pub fn event_types.*?\n}", (SPACE / "src/tool.rs").read_text(), re.DOTALL)[0]
+    core = re.search(r"pub fn event_types.*?\n}", (SPACE / "src/events.rs").read_text(), re.DOTALL)[0]
     modules = "".join(path.read_text() for path in SPACE.glob("src/modules/*/mod.rs"))
     types = set(re.findall(r'"(\w+\.\w+)"', core + "".join(re.findall(r"const EVENTS.*?;", modules, re.DOTALL))))
     assert set(SCHEMA["definitions"]["event"]["enum"]) == types | {f"{it.split('.')[0]}.*" for it in types}

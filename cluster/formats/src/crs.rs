@@ -43,7 +43,7 @@ const DATUMS: [(&str, u16); 32] = [
     ("CH1903+", 4150),
     ("MGI", 4312),
     ("NTF", 4275),
-    ("NTF_Paris", 4275),
+    ("Nouvelle_Triangulation_Francaise_(Paris)", 4275),
     ("Monte_Mario", 4265),
     ("European_1950", 4230),
     ("Datum_73", 4274),

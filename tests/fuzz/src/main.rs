@@ -8,4 +8,6 @@ static TARGET: LazyLock<wardroom_fuzz::Target> = LazyLock::new(|| {
     wardroom_fuzz::TARGETS.iter().find(|it| it.0 == name).expect("WARDROOM_FUZZ names no target").1
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = TARGET(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    TARGET(bytes);
+});

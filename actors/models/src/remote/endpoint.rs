@@ -127,11 +127,15 @@ impl Endpoint {
             }
             return shown;
         }
-        // An echo may escape the key's punctuation, but leaves the runs between as they are.
-        key.split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|run| run.len() >= DISTINCT_BYTES)
-            .fold(text.replace(key, HIDDEN), |text, run| text.replace(run, HIDDEN))
+        hide(text, key, DISTINCT_BYTES)
     }
+}
+
+/// An echo may escape a key's punctuation, but leaves the runs between as they are. Those of `run_bytes` or more go too.
+pub(super) fn hide(text: &str, key: &str, run_bytes: usize) -> String {
+    key.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|run| run.len() >= run_bytes)
+        .fold(text.replace(key, HIDDEN), |text, run| text.replace(run, HIDDEN))
 }
 
 fn url_of(api: Api, base_url: &str) -> Result<Url, String> {

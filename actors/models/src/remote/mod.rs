@@ -156,8 +156,8 @@ impl Remote {
     fn without_key(&self, text: &str) -> String {
         /// A shorter key may be a local server's stand-in for one, made of ordinary words.
         const REAL_BYTES_MIN: usize = 20;
-        let key = self.settings.api_key.as_deref().filter(|key| key.len() >= REAL_BYTES_MIN);
-        key.map_or_else(|| text.to_owned(), |key| text.replace(key, endpoint::HIDDEN))
+        let key = self.settings.api_key.as_deref().map(str::trim).filter(|key| key.len() >= REAL_BYTES_MIN);
+        key.map_or_else(|| text.to_owned(), |key| endpoint::hide(text, key, REAL_BYTES_MIN))
     }
 
     /// Makes the call, and returns the reader that holds its whole reply.
