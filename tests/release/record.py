@@ -89,6 +89,7 @@ def record(scratch: Path, out: Path) -> None:
         it.cli("backup", scratch / "backup")
         (out / "openapi.json.gz").write_bytes(gzip.compress(get(it, "/openapi.json").content, mtime=0))
     (out / "backup.gz").write_bytes(gzip.compress((scratch / "backup").read_bytes(), mtime=0))
+    (out / "schema.json.gz").write_bytes(gzip.compress(output("schema").encode(), mtime=0))
     save("network.json", network_file(LEAP_DAY))
     save("commands.json", flags_by_command())
     save("handles.json", {"keys": business.keys, "tasks": business.tasks, "feed": business.feed})

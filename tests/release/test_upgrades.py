@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from business import NETWORK
 from commands import flags_by_command, output, run
-from compatibility import breaks, losses
+from compatibility import Comparison, breaks, losses
 from harness import KEY, node
 from stage import get, staged
 from world import World
@@ -139,6 +139,13 @@ def test_no_command_or_flag_is_gone(release):
     assert {"--data", "WARDROOM_DATA"} <= set(old["wardroom up"]) and "-f" in old["wardroom task logs"]
     assert [it for it in old if it not in new] == []
     assert [(it, flag) for it, flags in old.items() for flag in flags if flag not in new[it]] == []
+
+
+def test_no_key_of_the_network_file_is_gone(release):
+    old, new = read(release / "schema.json.gz"), json.loads(output("schema"))
+    assert Comparison(old, new).schema(old, new, "", is_input=True) == []
+    del new["definitions"]["community"]["properties"]["was"]
+    assert ".communities[].was is gone" in Comparison(old, new).schema(old, new, "", is_input=True)
 
 
 def test_the_openapi_document_is_compatible(release):
