@@ -35,7 +35,8 @@ def from_archive(folder: Path) -> Path:
 
 def from_git(folder: Path) -> Path:
     install = ["cargo", "install", "--locked", "--git", ROOT.as_uri(), "wardroom", "--root", str(folder)]
-    subprocess.run([*install, "--target-dir", ROOT / "target"], cwd=folder, check=True)
+    # In the checkout's target folder, Cargo would take stale crates of the workspace for this commit's.
+    subprocess.run(install, cwd=folder, check=True)
     return folder / "bin/wardroom"
 
 
