@@ -45,7 +45,9 @@ impl Files for Beside<'_> {
     }
 
     fn read(&self, path: &str) -> Result<Vec<u8>, String> {
-        read(&self.find(path)).map_err(|error| error.root_cause().to_string())
+        let found = self.find(path);
+        let place = if found == Path::new(path) { String::new() } else { format!(", at {}", found.display()) };
+        read(&found).map_err(|error| format!("{}{place}", error.root_cause()))
     }
 
     fn documents(&self, path: &str) -> Result<Documents, String> {
