@@ -41,7 +41,7 @@ def equip(member: Member) -> None:
 
 def check_names(scrapes: list[str]) -> None:
     families = {name for scrape in scrapes for name in re.findall(r"^# TYPE (wardroom_\w+)", scrape, re.MULTILINE)}
-    for file in [*MONITORING.iterdir(), *(ROOT / "docs").iterdir()]:
+    for file in [*MONITORING.iterdir(), *(ROOT / "docs").glob("*.md")]:
         named = {re.sub("_(bucket|count|sum)$", "", name) for name in NAME.findall(file.read_text())}
         # Compose names its volumes so.
         unknown = named - families - {"wardroom_data"}
