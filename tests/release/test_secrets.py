@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
@@ -186,10 +187,17 @@ class Run:
         def task(**card):
             self.runs.append(self.send("POST /v1/tasks?wait=60s", card, "key").json()["id"])
 
+        def reaches_mcp(mode):
+            before = len(Echo.heard)
+            task(room="acme/west/desk", workflow="run_mcp__echo", input={"mode": f"mode:{mode}"})
+            return any(it[:2] == ("mcp", mode) for it in Echo.heard[before:])
+
         self.send(
             "POST /v1/knowledge", {"scope": "acme", "title": "Long", "text": "Tea. " * 900 + PACKED + " Tea." * 900}
         )
         for mode in MODES:
+            # After a failure, a node pauses before it connects again.
+            until("the MCP server is called", partial(reaches_mcp, mode), pause_s=0.3)
             for tool in TOOLS:
                 task(room="acme/west/desk", workflow=f"run_{tool}", input={"mode": f"mode:{mode}"})
             chat("acme/west/desk", " ".join(f"use {tool} mode:{mode}" for tool in TOOLS))
