@@ -44,6 +44,7 @@ def test_a_conversation_with_the_staff_goes_on_when_its_room_is_picked_again(tab
         expect(tab.say("Are you there?")).to_contain_text("Sent to the staff.")
     assert len(shop.call("GET", "/v1/conversations")["items"]) == 1
     tab.button("New chat").click()
+    expect(tab.page.locator(".line.answered")).to_have_count(0)
     expect(tab.say("What is the deposit?")).to_contain_text("The deposit is $100")
 
 
