@@ -1,6 +1,5 @@
 //! Bytes to text. Unicode is read as tables are, and an older encoding is guessed as a browser would, with a warning.
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 use wardroom_space::sheet::{self, Text};
 
@@ -15,9 +14,7 @@ pub(crate) fn text(bytes: &[u8], warnings: &mut Vec<String>) -> Result<String, S
     if encoding != sheet::Encoding::CodePage && !is_iso_2022 {
         return Ok(text);
     }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
-    detector.feed(bytes, true);
-    let guess = detector.guess(None, Utf8Detection::Deny);
+    let guess = wardroom_formats::guess_encoding([bytes]);
     let text = exactly(guess, bytes).ok_or_else(|| format!("its encoding is not known; {REMEDY}"))?;
     let word = text.split_whitespace().find(|word| !word.is_ascii()).unwrap_or_default();
     let sample: String = word.chars().take(SAMPLE_CHARS).collect();

@@ -43,9 +43,7 @@ pub(crate) fn read(bytes: &[u8], cpg: Option<&[u8]>, warnings: &mut Vec<String>)
         Some(named) if texts().all(|text| decode(named, text).is_some()) => named,
         _ if texts().all(|text| decode(UTF_8, text).is_some()) => UTF_8,
         _ => {
-            let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
-            texts().for_each(|text| _ = detector.feed(text, false) & detector.feed(b" ", false));
-            let guessed = detector.guess(None, chardetng::Utf8Detection::Deny);
+            let guessed = crate::guess_encoding(texts());
             warnings.push(format!(
                 "no .cpg file names a known encoding that fits its .dbf, so it is read as {}; \
                  if names come out wrong, export it as UTF-8",

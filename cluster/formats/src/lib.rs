@@ -6,6 +6,7 @@
 mod archive;
 mod crs;
 mod dbf;
+mod encoding;
 mod gpx;
 mod kml;
 mod layer;
@@ -19,6 +20,7 @@ mod xml;
 
 pub use archive::{Archive, damaged};
 pub use crs::Crs;
+pub use encoding::guess_encoding;
 pub use gpx::{Track, read_gpx};
 pub use kml::{read_kml, read_kmz};
 pub use layer::{Feature, Layer, Outline, Polygon, choose};

@@ -104,9 +104,7 @@ fn code_page(bytes: &[u8]) -> &'static encoding_rs::Encoding {
     if !bytes.windows(4).any(|run| run.iter().all(|byte| !byte.is_ascii())) {
         return WINDOWS_1252;
     }
-    let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    Some(detector.guess(None, chardetng::Utf8Detection::Deny))
+    Some(wardroom_formats::guess_encoding([bytes]))
         .filter(|guess| !guess.decode_without_bom_handling(bytes).1)
         .unwrap_or(WINDOWS_1252)
 }
