@@ -26,5 +26,5 @@ pub use kml::{read_kml, read_kmz};
 pub use layer::{Feature, Layer, Outline, Polygon, choose};
 pub use shp::{read_shapefile, read_zipped_shapefile};
 pub use well_known::{is_wkt_area, read_wkt};
-pub use workbook::read_workbook;
+pub use workbook::{Cell, read_workbook};
 pub use xml::Element;

@@ -17,8 +17,17 @@ const PADDED_MAX: usize = 32;
 
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 
+/// One cell of a sheet.
+#[derive(Clone, Debug, Default)]
+pub struct Cell {
+    /// What it holds.
+    pub text: String,
+    /// Whether it is stored as a number, so that a point in it surely starts the decimals.
+    pub is_number: bool,
+}
+
 /// The rows of the `wanted` sheet, or of the only visible one with anything in it. Each has its number, from 1.
-pub fn read_workbook(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<(usize, Vec<String>)>, String> {
+pub fn read_workbook(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<(usize, Vec<Cell>)>, String> {
     Archive::open(bytes)?.weigh()?;
     let mut book = Book::new(Cursor::new(bytes)).map_err(damaged)?;
     let mut sheets = book.sheets_metadata().to_vec();
@@ -29,7 +38,7 @@ pub fn read_workbook(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<(usize, V
     let names: Vec<_> = sheets.iter().map(|sheet| &*sheet.name).collect();
     let mut cells = book.worksheet_cells_reader(names[choose(&names, wanted, "sheet")?]).map_err(damaged)?;
 
-    let (mut rows, mut width, mut text_bytes) = (BTreeMap::<usize, Vec<String>>::new(), 0, 0);
+    let (mut rows, mut width, mut text_bytes) = (BTreeMap::<usize, Vec<Cell>>::new(), 0, 0);
     while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
         let format = cells.styles().get(style).and_then(|it| it.number_format.as_ref()).map(|it| &*it.format_code);
         let text = text(cell.get_value(), format.unwrap_or_default());
@@ -45,8 +54,9 @@ pub fn read_workbook(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<(usize, V
             ));
         }
         let row = rows.entry(row as usize + 1).or_default();
-        row.resize(row.len().max(column as usize + 1), String::new());
-        row[column as usize] = text;
+        row.resize(row.len().max(column as usize + 1), Cell::default());
+        row[column as usize] =
+            Cell { text, is_number: matches!(cell.get_value(), DataRef::Int(_) | DataRef::Float(_)) };
     }
     Ok(rows.into_iter().collect())
 }

@@ -1,10 +1,12 @@
 use super::{fixture, refused, zipped};
-use crate::{Archive, read_workbook};
+use crate::{Archive, Cell, read_workbook};
 
 #[test]
 fn a_sheets_cells_are_as_they_were_entered() {
     let rows = read_workbook(&fixture("sites.xlsx").unwrap(), Some("shops")).unwrap();
-    let rows: Vec<_> = rows.iter().map(|(number, cells)| format!("{number} {}", cells.join("|"))).collect();
+    assert_eq!(Vec::from_iter(rows[3].1[1..5].iter().map(|cell| cell.is_number)), [false, false, true, true]);
+    let joined = |cells: &[Cell]| Vec::from_iter(cells.iter().map(|cell| &*cell.text)).join("|");
+    let rows: Vec<_> = rows.iter().map(|(number, cells)| format!("{number} {}", joined(cells))).collect();
     let wanted = [
         "1 Our shops",
         "3 ID|Name|Lon|Lat|Reach|Opens|Since",

@@ -17,7 +17,9 @@ mod split;
 mod tests;
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+
+use wardroom_formats::Cell;
 
 pub(crate) use self::number::damage;
 pub use self::number::degrees;
@@ -44,6 +46,8 @@ pub struct Sheet {
     pub(crate) short_lines: Vec<usize>,
     /// The mark before a number's decimals, where the file shows which it uses.
     decimal_mark: Option<char>,
+    /// A workbook's numbers such as `1.234`, which are in no doubt, since they were not stored as text.
+    stored_numbers: HashSet<String>,
 }
 
 /// One row, which may span several lines.
@@ -103,18 +107,24 @@ impl Sheet {
         Sheet::of_records(Records::new(body, first_line, separator), header_line, dialect, Vec::from_iter(warning))
     }
 
-    /// A workbook's sheet, from its rows and their numbers. Its cells cannot have slipped, and its numbers have points.
-    pub(crate) fn of_cells(rows: Vec<(usize, Vec<String>)>, expected: &[&str]) -> Result<Sheet, String> {
+    /// A workbook's sheet, from its rows and their numbers. Its cells cannot have slipped.
+    pub(crate) fn of_cells(rows: Vec<(usize, Vec<Cell>)>, expected: &[&str]) -> Result<Sheet, String> {
+        let texts = |is_number| {
+            let cells = rows.iter().flat_map(|(_, cells)| cells);
+            cells.filter(move |cell| cell.is_number == is_number).map(|cell| &cell.text)
+        };
+        let decimal_mark = number::decimal_mark(texts(false), None);
+        let stored_numbers = texts(true).filter(|text| number::quantity(text, None).is_err()).cloned().collect();
         let width = rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
         let rows = rows.into_iter().map(|(line, mut cells)| {
-            cells.resize(width, String::new());
-            Row { line, cells, fault: None }
+            cells.resize(width, Cell::default());
+            Row { line, cells: cells.into_iter().map(|cell| cell.text).collect(), fault: None }
         });
         let rows: Vec<Row> = rows.filter(|row| row.filled() > 0).collect();
         let header_line = rows[header::among(&rows, expected).ok_or("its sheet is empty")?.0].line;
         let dialect = Dialect { encoding: Encoding::Utf8, separator: None, names_separator: false, crlf: false };
         let sheet = Sheet::of_records(rows.into_iter().map(|row| (row, "")), header_line, dialect, Vec::new())?;
-        Ok(Sheet { decimal_mark: Some('.'), ..sheet })
+        Ok(Sheet { decimal_mark, stored_numbers, ..sheet })
     }
 
     /// Each record comes with the text that it was read from.
@@ -168,7 +178,7 @@ impl Sheet {
             last.fault = Some("it looks like a row of totals; delete it, or if it is data, move it up".into());
         }
         let decimal_mark = number::decimal_mark(rows.iter().flat_map(|row| &row.cells), separator);
-        Ok(Sheet { title, header, rows, dialect, warnings, short_lines, decimal_mark })
+        Ok(Sheet { title, header, rows, dialect, warnings, short_lines, decimal_mark, stored_numbers: HashSet::new() })
     }
 
     /// The column that has one of these names, in any case. It is an error if several do.
@@ -189,7 +199,7 @@ impl Sheet {
 
     /// A cell's number. One such as `1,234` is refused unless this file shows that the mark is its decimal one.
     pub fn number(&self, cell: &str) -> Result<serde_json::Number, String> {
-        number::quantity(cell, self.decimal_mark)
+        number::quantity(cell, if self.stored_numbers.contains(cell) { Some('.') } else { self.decimal_mark })
     }
 }
 

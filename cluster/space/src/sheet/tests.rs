@@ -164,3 +164,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_workbooks_text_is_not_taken_to_be_written_as_its_numbers_are() {
+    let sheet = |typed: &str| {
+        let cell = |text: &str, is_number| vec![Cell { text: text.into(), is_number }];
+        let rows =
+            [cell("reach", false), cell("1.125", true), cell("40.5", true), cell("3.000", false), cell(typed, false)];
+        Sheet::of_cells((1..).zip(rows).collect(), &["reach"]).unwrap()
+    };
+    for typed in ["far", "2,5"] {
+        assert_eq!(sheet(typed).number("1.125").unwrap().to_string(), "1.125");
+        assert!(sheet(typed).number("3.000").unwrap_err().contains("could be 3000"));
+    }
+    assert_eq!(sheet("2.5").number("3.000").unwrap().to_string(), "3.0");
+}
