@@ -77,11 +77,14 @@ fn unpack(bytes: &[u8], layer: Option<&str>, columns: &[&str]) -> Result<Content
     }
 }
 
-/// The part of a shapefile that has another ending, in either case.
+/// The part of a shapefile that has another ending, in any letter case.
 fn beside(path: &str, ending: &str, files: &dyn Files) -> Result<Option<Vec<u8>>, String> {
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    match files.read_if_there(&format!("{stem}{ending}"))? {
-        None => files.read_if_there(&format!("{stem}{}", ending.to_uppercase())),
-        found => Ok(found),
+    let mut paths = vec![stem.to_owned()];
+    for letter in ending.chars() {
+        let cases = [letter, letter.to_ascii_uppercase()];
+        paths = paths.iter().flat_map(|path| cases.map(|letter| format!("{path}{letter}"))).collect();
+        paths.dedup();
     }
+    paths.iter().find_map(|path| files.read_if_there(path).transpose()).transpose()
 }

@@ -58,6 +58,24 @@ fn every_format_gives_the_same_places() {
 }
 
 #[test]
+fn a_shapefiles_parts_may_end_in_any_letter_case() {
+    struct Renamed;
+    impl Files for Renamed {
+        fn read(&self, path: &str) -> Result<Vec<u8>, String> {
+            let is_there = ["feet.SHP", "feet.Dbf", "feet.pRJ", "feet.CPG"].contains(&path);
+            ALL.read(&if is_there { path.to_lowercase() } else { "nothing".into() })
+        }
+
+        fn documents(&self, path: &str) -> Result<Documents, String> {
+            NoFiles.documents(path)
+        }
+    }
+    let read =
+        |file, files: &dyn Files| load(each(&format!("file: {file}, id: code")).as_bytes(), files).unwrap().network;
+    assert!(read("feet.SHP", &Renamed) == read("feet.shp", &ALL));
+}
+
+#[test]
 fn crs_says_what_a_file_does_not() {
     assert_says(&refused_with(&each("file: feet.shp"), &Without(".prj")), "name their system, as in `crs: EPSG:2263`");
     let named = accepted_with(&each("file: feet.shp, id: code, crs: 2263"), &Without(".prj"));
