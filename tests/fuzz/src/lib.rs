@@ -15,11 +15,12 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 pub type Target = fn(&[u8]) -> bool;
 
 /// Every target, by name.
-pub const TARGETS: [(&str, Target); 12] = [
+pub const TARGETS: [(&str, Target); 13] = [
     ("network", |bytes| network(bytes, &NoFiles)),
     ("map", |bytes| entries("file: a", "a", bytes)),
     ("table", table),
     ("shapefile", |bytes| entries("file: a", "a", &zipped(&["a.shp", "a.shx", "a.dbf", "a.cpg", "a.prj"], bytes))),
+    ("kmz", |bytes| entries("file: a", "a", &zipped(&["doc.kml", "files/a.kml"], bytes))),
     ("workbook", |bytes| entries("file: a, radius_m: 99", "a", &zipped(&WORKBOOK, bytes))),
     ("cases", |bytes| wardroom_space::cases::load(bytes).is_ok()),
     ("gpx", |bytes| wardroom_formats::read_gpx(bytes).is_ok()),
