@@ -57,6 +57,7 @@ pub struct Metrics {
     pub tool_time: HistogramVec,
     pub undos: IntCounterVec,
     pub webhooks: IntCounterVec,
+    pub campaign_messages: IntCounterVec,
     pub retries: IntCounterVec,
     pub restarts: IntCounterVec,
     pub fixes: IntCounterVec,
@@ -137,6 +138,12 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     tool_time: timers("tool_call_seconds", &["tool"], "A call to a tool."),
     undos: tallies("undos_total", "outcome", &["ok", "failed"], "Steps that workflows took back, or could not."),
     webhooks: tallies("webhook_deliveries_total", "outcome", &["ok", "failed"], "Events sent to webhooks."),
+    campaign_messages: tallies(
+        "campaign_messages_total",
+        "outcome",
+        &["sent", "quiet", "capped", "opted_out", "unreachable"],
+        "Campaigns' messages that this node, as leader, sent or passed over.",
+    ),
     retries: tallies("retries_total", "of", &["model", "tool", "turn", "write"], "Things tried again after a fault."),
     restarts: tallies(
         "actor_restarts_total",

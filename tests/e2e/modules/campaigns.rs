@@ -60,6 +60,10 @@ async fn a_campaign_reaches_its_rooms_or_its_area_once_each_and_nobody_who_opted
     for (user, titles) in [("ann", &["near", "all"][..]), ("bo", &["all"]), ("cy", &["far"]), ("di", &[])] {
         assert_eq!(node.root.inbox(user).await, titles, "{user}");
     }
+    until("they are counted", async || node.root.metric("campaign_messages").await.filter(|&all| all == 7.0)).await;
+    for (outcome, count) in [("sent", 4.0), ("opted_out", 2.0), ("capped", 1.0)] {
+        assert_eq!(node.root.metric(&format!("campaign_messages_total{{outcome=\"{outcome}\"}}")).await, Some(count));
+    }
     let read = format!("/v1/inbox/{}/read", member.column("/v1/inbox?user=bo", "id").await[0]);
     member.post(&read, json!({ "user": "ann" })).await.refused(404, "not_found");
     for _ in 0..2 {

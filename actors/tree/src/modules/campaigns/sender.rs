@@ -7,8 +7,9 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 use wardroom_raft::{ReplicaError, now};
-use wardroom_state::modules::campaigns::{CampaignId, STARTED};
+use wardroom_state::modules::campaigns::{CampaignId, Counts, STARTED};
 use wardroom_state::{Command, Event, Refusal, StoreError};
+use wardroom_telemetry::metrics::METRICS;
 
 use super::plan::{Step, plan};
 use crate::tree::Context;
@@ -80,7 +81,23 @@ async fn step(context: &Context, turns: &Semaphore, id: CampaignId, seen: u64) -
     });
     let step = planned.await.map_err(|error| ReplicaError::Unavailable(error.to_string()))??;
     if let Step::Commit(change) = &step {
+        let counts = || context.replica.view().campaign_progress(id).map(|progress| progress.counts);
+        let before = counts()?;
         context.replica.write(Command::Module { change: (**change).clone().into(), once: None }).await?;
+        report(before, counts()?);
     }
     Ok(step)
+}
+
+/// Only the state knows what came of a batch, since it has the last word on opt-outs and caps.
+fn report(before: Counts, after: Counts) {
+    for (outcome, before, after) in [
+        ("sent", before.sent, after.sent),
+        ("quiet", before.quiet, after.quiet),
+        ("capped", before.capped, after.capped),
+        ("opted_out", before.opted_out, after.opted_out),
+        ("unreachable", before.unreachable, after.unreachable),
+    ] {
+        METRICS.campaign_messages.with_label_values(&[outcome]).inc_by(after.saturating_sub(before));
+    }
 }
