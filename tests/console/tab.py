@@ -10,6 +10,8 @@ from harness import KEY
 from playwright.sync_api import Browser, ConsoleMessage, Dialog, Locator, Request, expect, sync_playwright
 from shop import Position
 
+from cluster import until
+
 CHROMIUM = os.environ.get("CHROMIUM", "/usr/bin/chromium")
 # It guards against hangs, and measures nothing.
 PATIENCE_MS = 45_000
@@ -23,6 +25,10 @@ PIXEL_OF = """async ([position]) => {
   const { left, top, width, height } = document.querySelector(".map-surface").getBoundingClientRect();
   const [x, y] = new View().resized(width, height).fitted(atlas().box).project(position);
   return [left + x, top + y];
+}"""
+HAS_PLACES = """async () => {
+  const [{ session }, { places }] = await Promise.all(["session", "places"].map((it) => import(`./console/core/${it}.js`)));
+  return !session.network || places().version > 0;
 }"""
 DROP = """(target, [name, text]) => {
   const dataTransfer = new DataTransfer();
@@ -85,11 +91,20 @@ class Tab:
             self.faults.append(f"a script opened a dialog: {dialog.message}")
         dialog.accept()
 
-    def sign_in(self, address: str = "map", key: str = KEY) -> Self:
+    def enter_key(self, address: str = "map", key: str = KEY) -> Self:
+        """Returns as soon as the page has its frame."""
         self.page.goto(f"{self.url}/#/{address}")
         self.page.locator("input[type=password]").fill(key)
         self.page.keyboard.press("Enter")
         expect(self.page.get_by_role("navigation")).to_be_visible()
+        return self
+
+    def sign_in(self, address: str = "map", key: str = KEY) -> Self:
+        """Returns once the places have come, and the chat is in any room that the address names."""
+        self.enter_key(address, key)
+        until("the places are loaded", lambda: self.page.evaluate(HAS_PLACES))
+        if address.startswith("map/"):
+            expect(self.place().locator(".eyebrow")).to_be_visible()
         return self
 
     def watch_feed(self, address: str, key: str = KEY) -> Self:
@@ -106,6 +121,20 @@ class Tab:
             with self.page.expect_response("**/v1/rooms/**"):
                 self.page.get_by_role("button", name=branch).click()
         return self
+
+    def requests_while_idle(self) -> list[str]:
+        """What is asked for in 27 s of the installed clock, and in no more, however slow the machine is."""
+        clock, asked = self.page.clock, []
+        # A clock cannot be paused in its past, so its date is held while it is paused.
+        now = self.page.evaluate("Date.now()") / 1000
+        clock.set_fixed_time(now)
+        clock.pause_at(now)
+        clock.set_system_time(now)
+        self.page.on("request", lambda request: asked.append(request.url))
+        # The feed may have been silent for 15 s already, and after 45 s it is opened again.
+        for _ in range(18):
+            clock.run_for(1500)
+        return asked
 
     def go(self, address: str) -> None:
         self.page.evaluate("(address) => { location.hash = `#/${address}`; }", address)

@@ -69,11 +69,7 @@ def test_a_guests_idle_board_asks_rarely(tab, shop):
     with tab.page.expect_response("**/events?*"):
         tab.sign_in("board", shop.key("guest")["key"])
     expect(tab.page.locator(".vacant")).to_have_count(5)
-    asked = []
-    tab.page.on("request", lambda request: "state=waiting" in request.url and asked.append(request.url))
-    # Less than the 45 s after which a silent feed is opened again.
-    for _ in range(20):
-        tab.page.clock.run_for(1500)
+    asked = [it for it in tab.requests_while_idle() if "state=waiting" in it]
     # What opening the page set off may still be under way.
     assert len(asked) <= 3, asked
 

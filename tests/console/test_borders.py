@@ -41,8 +41,9 @@ def review_file(tab, *features):
 
 
 def apply(tab):
+    """Gives the toast's words, since it soon goes."""
     tab.button("Apply").click()
-    expect(tab.page.locator(".toast")).to_contain_text("Applied as version")
+    return tab.page.locator(".toast", has_text="Applied as version").text_content()
 
 
 def test_a_room_is_drawn_and_a_click_routes_into_it(tab, shop):
@@ -119,9 +120,9 @@ def test_an_edit_whose_reply_is_lost_is_known_to_be_applied(tab, shop, by_hand):
     if by_hand:
         tab.button("Apply").click()
         expect(tab.page.get_by_role("alert")).to_contain_text("HTTP 500")
-    apply(tab)
+    toast = apply(tab)
     [latest, _] = shop.call("GET", f"{NETWORK}/versions")["items"]
-    expect(tab.page.locator(".toast")).to_have_text(f"Applied as version {latest['version']}")
+    assert toast == f"Applied as version {latest['version']}"
 
 
 def test_a_network_that_was_made_again_is_not_overwritten(tab, shop):

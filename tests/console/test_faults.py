@@ -35,7 +35,8 @@ def test_a_killed_leaders_rooms_are_seen_to_move(new_tab):
 
 
 def test_it_reconnects_after_a_restart_and_misses_nothing(tab, shop):
-    tab.sign_in("board")
+    with tab.page.expect_response("**/events?*"):
+        tab.sign_in("board")
     shop.task("Before")
     expect(tab.region("Done")).to_contain_text("Before")
     shop.member.kill()
@@ -75,5 +76,4 @@ def test_tiles_are_drawn_from_the_server_that_the_node_names(new_tab):
         tab.page.route(f"{server}/**", serve)
         expect(tab.sign_in().text("© <b>Tiles</b>")).to_be_visible()
         until("the tiles are painted", lambda: tab.colour_at(50, 400)[1] < 128)
-    # The tile that holds Central Park.
-    assert (13, 2412, 3077) in asked
+        until("Central Park's tile is asked for", lambda: tab.page.title() and (13, 2412, 3077) in asked)

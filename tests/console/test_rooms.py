@@ -1,5 +1,7 @@
 """A room's page."""
 
+from datetime import UTC, datetime
+
 from playwright.sync_api import expect
 from shop import RENTALS, REPAIRS
 
@@ -7,6 +9,8 @@ MANUAL = "# Brakes\n\nChange the brake pads every 1,500 miles."
 
 
 def test_a_room_shows_its_context_agents_usage_and_budgets(tab, shop):
+    # It is about noon there, so both chats fall on one day. These zones' signs are the reverse of their offsets'.
+    shop.apply(shop.example | {"timezone": f"Etc/GMT{datetime.now(UTC).hour - 12:+}"})
     shop.chat("Hello")
     tab.sign_in("rooms", shop.key("member")["key"]).page.get_by_label("Search rooms").fill("downtown rent")
     expect(tab.page.locator(".rows a")).to_have_count(1)

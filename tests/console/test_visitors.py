@@ -196,12 +196,10 @@ def test_a_visitor_over_the_rate_is_asked_to_wait(tab, shop):
 def test_an_idle_page_does_not_poll(tab, shop):
     shop.switch(brand=BRAND, calendar=CALENDAR, campaigns=True)
     tab.page.clock.install()
-    expect(tab.visit("Downtown").say("Hello")).to_have_attribute("aria-busy", "false")
-    asked = []
-    tab.page.on("request", lambda request: asked.append(request.url))
-    # Less than the 45 s after which a silent feed is opened again.
-    for _ in range(20):
-        tab.page.clock.run_for(1500)
+    with tab.page.expect_response("**/events?*"):
+        tab.visit("Downtown")
+    expect(tab.say("Hello")).to_have_attribute("aria-busy", "false")
+    asked = tab.requests_while_idle()
     # What the turn itself set off may still be under way.
     assert len(asked) <= 8, asked
 

@@ -35,7 +35,10 @@ def whole_network(world: str) -> Any:
     """`acme` with every module, a schedule and a webhook, whose secret is `HOOK`."""
     file = network(world)  # type: ignore[no-untyped-call]
     file["webhooks"] = {"hook": {"url": f"{world}/tools/hook", "secret": {"secret": "HOOK"}, "events": ["task.failed"]}}
-    file["communities"][0]["rooms"][0]["schedules"] = {"yearly": {"cron": "0 0 1 1 *", "goal": "Count."}}
+    # While the tests run, no entity is forgotten and the schedule does not fall due.
+    file["presence"] = {"timeout": "24h"}
+    far_month = (TOMORROW + timedelta(days=183)).month
+    file["communities"][0]["rooms"][0]["schedules"] = {"yearly": {"cron": f"0 0 1 {far_month} *", "goal": "Count."}}
     file["communities"][0]["rooms"][1]["modules"] = {"campaigns": {"approval": True}}
     # The scripted model speaks only OpenAI's protocol, so any other's room would be a 502.
     file["models"]["other"] = file["models"]["default"]

@@ -43,6 +43,7 @@ def unpack_backup(release, folder):
 def upgraded(request, release, tmp_path):
     """A node on the release's data folder, or on its restored backup."""
     World.script.clear()
+    World.prompts.clear()
     World.tool_calls.clear()
     if request.param == "folder":
         unpack_data(release, tmp_path)
@@ -116,8 +117,10 @@ def test_an_old_conversation_goes_on(upgraded):
     (talk,) = upgraded.call("GET", "/v1/conversations?network=acme&user=customer-7")["items"]
     upgraded.post(f"/v1/conversations/{talk['id']}/mode", {"mode": "agent"})
     upgraded.post("/v1/chat", {"conversation_id": talk["id"], "user": "customer-7", "message": "And now?"})
+    # The release's unfinished tasks ask the model too.
+    prompt = next(it for it in map(json.dumps, World.prompts) if "And now?" in it)
     for said in ["Twelve euros.", "We will mend it.", "Likes tea."]:
-        assert said in World.prompt()
+        assert said in prompt
 
 
 def test_the_network_file_applies_with_no_change(release, upgraded):
