@@ -101,15 +101,17 @@ impl Replay {
         self.warnings.iter().cloned().chain(new)
     }
 
-    fn compare(&mut self, room: &str, name: &str, recorded: &Arc<LiveAgent>) {
+    fn compare(&mut self, start: &Start) {
         let Some(atlas) = &self.policies else { return };
-        let mut ids = room.split('/').skip(1);
-        let found = ids.next().zip(ids.next()).and_then(|(community, room)| atlas.find_room(community, room));
+        let (name, found) = (&*start.agent, room_in(atlas, &start.room).filter(|_| !start.pop_up));
+        if found.is_none() && !start.pop_up {
+            self.warnings.insert(format!("the file has no room {}, so nothing is done there", start.room));
+        }
         for other in found.into_iter().flat_map(|room| atlas.live_agents(room).into_keys()) {
             self.met.entry(other.to_owned()).or_default();
         }
         self.met.insert(name.to_owned(), true);
-        let (old, Some(new)) = (recorded, policy_in(atlas, room, name, Arc::clone(recorded))) else { return };
+        let (old, Some(new)) = (&start.policy, policy_in(atlas, start)) else { return };
         let told =
             |it: &LiveAgent| (it.brain.clone(), it.instructions.clone(), it.scene.clone(), it.threshold, it.fresh_ms);
         let offered =
@@ -144,14 +146,14 @@ impl Replay {
         Ok(())
     }
 
-    fn start(&mut self, Start { room, agent, policy, memory, .. }: Start) {
-        self.compare(&room, &agent, &policy);
-        let (period_ms, key) = (policy.period_ms(), (room, agent));
+    fn start(&mut self, start: Start) {
+        self.compare(&start);
+        let (period_ms, key) = (start.policy.period_ms(), (Arc::clone(&start.room), Arc::clone(&start.agent)));
         let mind = match (&self.policies, self.players.remove(&key)) {
-            (None, _) => Some(Mind::new(policy, memory)),
+            (None, _) => Some(Mind::new(start.policy, start.memory)),
             // What it remembers now follows from the other policy, and not from the recording.
             (Some(_), Some(earlier)) => earlier.mind,
-            (Some(atlas), None) => policy_in(atlas, &key.0, &key.1, policy).map(|policy| Mind::new(policy, memory)),
+            (Some(atlas), None) => policy_in(atlas, &start).map(|policy| Mind::new(policy, start.memory)),
         };
         self.players.insert(key, Player { mind, period_ms, scene: None, vetoes: Vec::new(), wakes: 0 });
     }
@@ -187,16 +189,25 @@ impl Replay {
     }
 }
 
+/// The file's community for a recorded path, under that id or a new one.
+fn community_in(atlas: &Atlas, path: &str) -> Option<usize> {
+    let id = path.split('/').nth(1)?;
+    atlas.find_community(id).or_else(|| atlas.network().communities.iter().position(|it| it.was.as_deref() == Some(id)))
+}
+
+/// The same for its room.
+fn room_in(atlas: &Atlas, path: &str) -> Option<RoomIx> {
+    let (community, id) = (atlas.community(community_in(atlas, path)?), path.split('/').nth(2)?);
+    let renamed =
+        || atlas.find_room(&community.id, &community.rooms.iter().find(|it| it.was.as_deref() == Some(id))?.id);
+    atlas.find_room(&community.id, id).or_else(renamed)
+}
+
 /// A file's agent for a recorded room. A pop-up is in no file, so it has its community's, or else its own as recorded.
-fn policy_in(atlas: &Atlas, path: &str, name: &str, recorded: Arc<LiveAgent>) -> Option<Arc<LiveAgent>> {
-    let mut segments = path.split('/').skip(1);
-    let (community, room) = segments.next().zip(segments.next())?;
-    let of = |room: RoomIx| atlas.live_agents(room).get(name).copied().cloned();
-    match atlas.find_room(community, room) {
-        Some(room) => of(room),
-        None => {
-            let above = [&atlas.community(atlas.find_community(community)?).settings, &atlas.network().settings];
-            above.iter().find_map(|level| level.live.get(name).cloned()).or(Some(recorded))
-        }
+fn policy_in(atlas: &Atlas, Start { room, agent, pop_up, policy, .. }: &Start) -> Option<Arc<LiveAgent>> {
+    if !pop_up {
+        return atlas.live_agents(room_in(atlas, room)?).get(&**agent).copied().cloned();
     }
+    let above = [&atlas.community(community_in(atlas, room)?).settings, &atlas.network().settings];
+    Some(Arc::clone(above.iter().find_map(|level| level.live.get(&**agent)).unwrap_or(policy)))
 }

@@ -36,6 +36,9 @@ pub struct Start {
     /// Who could enter the room, and so may read what follows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audience: Vec<String>,
+    /// Whether the room is a pop-up, and so in no file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pop_up: bool,
     /// What the file says of it.
     pub policy: Arc<LiveAgent>,
     /// What it has done lately.
@@ -125,13 +128,21 @@ pub struct Reel {
 
 impl Reel {
     /// Starts following an agent.
-    pub fn start(room: Arc<str>, agent: Arc<str>, audience: &[String], mind: &Mind, to: &mut Vec<u8>) -> Self {
+    pub fn start(
+        room: Arc<str>,
+        agent: Arc<str>,
+        audience: &[String],
+        pop_up: bool,
+        mind: &Mind,
+        to: &mut Vec<u8>,
+    ) -> Self {
         let (policy, memory) = (Arc::clone(mind.agent()), mind.memory().clone());
         let reel = Self { room, agent, period_ms: policy.period_ms(), scene: None, quiet: (0, 0) };
         Entry::Start(Start {
             room: Arc::clone(&reel.room),
             agent: Arc::clone(&reel.agent),
             audience: audience.to_vec(),
+            pop_up,
             policy,
             memory,
         })

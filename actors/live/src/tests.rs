@@ -148,8 +148,12 @@ fn a_brain_is_asked_only_where_something_could_be_done_and_in_words_that_seldom_
 
 /// Ten minutes at 10 Hz, with people who come and go, ticks that are missed, and a room that refuses some choices.
 fn recording() -> (Vec<u8>, Vec<(u64, Act)>) {
+    recording_in("acme/home/lobby", false)
+}
+
+fn recording_in(room: &str, is_pop_up: bool) -> (Vec<u8>, Vec<(u64, Act)>) {
     let (mut mind, mut tape, mut acts) = (mind(GREETER), Vec::new(), Vec::new());
-    let mut reel = Reel::start("acme/home/lobby".into(), "it".into(), &[], &mind, &mut tape);
+    let mut reel = Reel::start(room.into(), "it".into(), &[], is_pop_up, &mind, &mut tape);
     let mut now = scene(&[], json!({}));
     for tick in (0..6000_u64).filter(|tick| !(1000..1007).contains(tick) && tick % 611 != 610) {
         if tick % 50 == 0 {
@@ -160,7 +164,7 @@ fn recording() -> (Vec<u8>, Vec<(u64, Act)>) {
         }
         if tick == 3000 {
             reel.flush(&mut tape);
-            reel = Reel::start("acme/home/lobby".into(), "it".into(), &[], &mind, &mut tape);
+            reel = Reel::start(room.into(), "it".into(), &[], is_pop_up, &mind, &mut tape);
         }
         let veto = |choice: &Choice, _: &[Action]| (choice.entity.as_deref() == Some("p2")).then(|| "no".into());
         let step = mind.step(&now, tick * 100, None, &veto);
@@ -201,6 +205,28 @@ fn a_changed_policy_shows_where_it_would_differ_even_in_ticks_that_were_quiet() 
 
     let (totals, _) = replay(&tape, Some(&GREETER.replace("[tasks.create]", "[]")));
     assert_eq!(totals.replayed, acts.iter().filter(|(_, act)| act.choice.intent == "warn").count() as u64);
+}
+
+#[test]
+fn a_room_is_followed_through_a_rename_and_only_a_pop_up_goes_on_without_the_file() {
+    let replayed = |is_pop_up, communities: &str| {
+        let (tape, acts) = recording_in("acme/west/desk", is_pop_up);
+        let agent = GREETER.replace('\n', "\n      ");
+        let file = format!("network: acme\ncommunities:\n{}", communities.replace("AGENT", &agent));
+        let mut replay = Replay::new(Some(Atlas::new(load(file.as_bytes(), &NoFiles).unwrap().network.into())));
+        for line in tape.split_inclusive(|&byte| byte == b'\n') {
+            replay.feed(serde_json::from_slice(line).unwrap(), &mut drop).unwrap();
+        }
+        assert_eq!(replay.totals().recorded, acts.len() as u64);
+        (replay.totals().differences, replay.warnings().collect::<String>(), acts.len() as u64)
+    };
+    let renamed = "- id: new\n  was: west\n  rooms:\n  - id: counter\n    was: desk\n    live:\n      it:AGENT";
+    assert_eq!(replayed(false, renamed).0, 0);
+    assert_eq!(replayed(true, "- id: west").0, 0);
+    for changed in ["- id: west", "- {id: west, rooms: [{id: counter, was: desk}]}"] {
+        let (differences, warnings, acts) = replayed(false, changed);
+        assert_eq!((differences, warnings.contains("no room acme/west/desk")), (acts, !changed.contains("was")));
+    }
 }
 
 #[test]

@@ -201,13 +201,11 @@ impl Service {
             return Ok(applied(version, Vec::new(), Vec::new()));
         };
         self.may_change(caller, old.as_deref().map(Layout::network), network)?;
-        for pop_up in self.replica.view().pop_ups(id) {
-            let pop_up = pop_up?;
-            if draft.layout.home_for(&pop_up).is_none() {
-                let path = whole.as_ref().and_then(|whole| whole.path_of(pop_up.number)).unwrap_or(pop_up.id);
-                warnings.push(format!("the pop-up room {path} goes, as its community does or the file takes its path"));
-                draft.removed.push(pop_up.number);
-            }
+        if let Some(whole) = whole.clone() {
+            let (view, new) = (self.replica.view(), Arc::clone(&draft.layout));
+            let (gone, told) = blocking(move || losses::of_pop_ups(&view, &whole, &new)).await??;
+            draft.removed.extend(gone);
+            warnings.extend(told);
         }
         // The state checks this too. Here it serves a dry run, and spares a real one its uploads.
         let busy = self.replica.view().busy_rooms(id)?.into_iter().map(|room| room.number);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use wardroom_raft::View;
 use wardroom_space::RoomIx;
-use wardroom_state::{Among, Answerer, Keeper, RoomId, Shelf};
+use wardroom_state::{Among, Answerer, Keeper, PlaceNumber, RoomId, Shelf, StoreError};
 use wardroom_tree::{Draft, Layout};
 
 use super::Problem;
@@ -67,4 +67,28 @@ fn few(mut warnings: Vec<String>) -> Vec<String> {
         warnings.push(format!("and {more} more of this kind"));
     }
     warnings
+}
+
+/// The pop-up rooms that a new version removes, and its warnings about those and about any that it breaks.
+pub(super) fn of_pop_ups(
+    view: &View,
+    old: &Layout,
+    new: &Layout,
+) -> Result<(Vec<PlaceNumber>, Vec<String>), StoreError> {
+    let (mut gone, mut warnings) = (Vec::new(), Vec::new());
+    for pop_up in view.pop_ups(new.id()) {
+        let pop_up = pop_up?;
+        let path = old.path_of(pop_up.number).unwrap_or_else(|| pop_up.id.clone());
+        match new.home_for(&pop_up) {
+            Some(home) => {
+                let faults = new.network().faults_of_room(home, &wardroom_state::decode(&pop_up.room)?);
+                warnings.extend(faults.iter().map(|fault| format!("the pop-up room {path} stops working: {fault}")));
+            }
+            None => {
+                warnings.push(format!("the pop-up room {path} goes, as its community does or the file takes its path"));
+                gone.push(pop_up.number);
+            }
+        }
+    }
+    Ok((gone, warnings))
 }

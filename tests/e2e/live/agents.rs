@@ -142,3 +142,15 @@ async fn a_staff_rooms_recording_stays_closed_once_the_room_has_gone() {
         assert_eq!(lines.unwrap().contains("spy"), may_read);
     }
 }
+
+#[tokio::test]
+async fn an_agent_senses_a_signal_that_another_has_set_in_the_same_tick() {
+    let steps = json!([{ "signal": { "n": "{{ signals.n + 1 }}" } }, { "say": "{{ signals.n }}" }]);
+    let agent = json!({ "hz": 30, "intents": { "count": { "when": "signals.n < 9", "cooldown": 0, "do": steps } } });
+    let node = with_agents(json!({ "a": agent, "b": agent })).await;
+    node.root.signal(DESK, json!({ "n": 0 })).await;
+    node.root.walk([fix("p", 10.5, 0)]).await;
+    node.root.hears(9, "agent.said", &["text"]).await;
+    node.root.signal(DESK, json!({ "n": 8 })).await;
+    assert_eq!(node.root.hears(10, "agent.said", &["text"]).await.concat(), "0123456788");
+}

@@ -39,12 +39,15 @@ async fn a_track_is_played_and_its_recording_shows_what_another_policy_would_hav
 #[tokio::test]
 async fn walkers_keep_to_their_place_and_the_recording_to_its_bound() {
     let node = Node::launch(&["--recording-mib", "1"], &[]).await;
-    node.equip(json!({ "live": { "a": greeter(), "b": greeter() } }), json!({})).await;
+    // This one is refused once and then sleeps, while the recording goes on to other parts.
+    let sleeper = json!({ "hz": 30, "intents": { "drop": { "do": [{ "remove": "absent" }] } } });
+    node.equip(json!({ "live": { "a": greeter(), "b": greeter(), "c": sleeper } }), json!({})).await;
+    node.root.walk([fix("still", 10.5, 0)]).await;
     node.cli(&["signal", "acme", "weather=light rain", "queue=4"]).await;
     assert_eq!(node.cli(&["signal", FAR_DESK, "weather="]).await.out, "queue    4\nweather  \"light rain\"\n");
     let ran = node.cli(&["simulate", "--walkers", "200", "--room", FAR_DESK, "--for", "40s", "--speed-up", "8"]).await;
     assert_eq!(ran.out, "Sent 8200 positions.\n", "{ran:?}");
-    assert_eq!(node.root.heard("entity.*", &["room"]).await, [FAR_DESK; 200]);
+    assert_eq!(node.root.heard("entity.*", &["room"]).await[1..], [FAR_DESK; 200]);
 
     let folder = std::fs::read_dir(node.data().join("recordings")).unwrap().next().unwrap().unwrap().path();
     until("the first part is deleted", async || (!folder.join("0.jsonl").exists()).then_some(())).await;

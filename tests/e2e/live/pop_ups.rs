@@ -92,3 +92,24 @@ async fn it_is_checked_as_a_file_is_and_gives_nobody_more_than_they_had() {
     branch.post("/v1/rooms", fair(json!({ "agents": { "assistant": {} } }))).await.refused(403, "forbidden");
     assert_eq!(branch.post("/v1/rooms", fair(json!({}))).await.ok()["warnings"], json!([]));
 }
+
+#[tokio::test]
+async fn a_file_that_takes_away_its_model_draws_a_warning_and_what_was_spawned_there_goes_with_it() {
+    let node = Node::start().await;
+    let file = node.root.get("/v1/networks/acme").await.ok();
+    node.edit(|file| file["models"]["big"] = file["models"]["default"].clone()).await;
+    let drop = json!({ "cooldown": "1h", "do": [{ "spawn": { "id": "coin", "ttl": "1h" } }] });
+    let live = json!({ "it": { "hz": 30, "position": "centre", "intents": { "drop": drop } } });
+    node.root.post("/v1/rooms", fair(json!({ "agents": { "guide": { "model": "big" } }, "live": live }))).await.ok();
+    let warnings = async |file: &Value| node.root.apply(file, "?dry_run").await.ok()["warnings"].to_string();
+    let told = warnings(&file).await;
+    assert!(told.contains("acme/west/fair stops working") && told.contains("`big`"), "{told}");
+    let mut harmless = node.root.get("/v1/networks/acme").await.ok();
+    harmless["context"] = "Changed.".into();
+    assert!(!warnings(&harmless).await.contains("pop-up"));
+
+    node.root.walk([fix("a", 10.5, 0)]).await;
+    assert_eq!(node.root.hears(2, "entity.entered", &["entity"]).await, ["a", "coin"]);
+    node.root.delete(&format!("/v1/rooms/{FAIR}")).await.ok();
+    assert_eq!(node.root.column(ENTITIES, "entity").await, ["a"]);
+}

@@ -124,3 +124,21 @@ async fn a_batch_that_ended_outside_makes_no_events_when_it_is_sent_again_to_a_n
     assert_eq!(node.root.walk([fix("van", 10.5, 3)]).await["accepted"], 1);
     assert_eq!(node.root.heard("entity.*", &["type"]).await.len(), 5);
 }
+
+#[tokio::test]
+async fn deleting_an_entity_in_no_room_lets_its_clock_start_again_and_takes_a_key_that_speaks_for_it() {
+    let mut node = Node::start().await;
+    let branch = node.root.make_key(json!({ "role": "member", "scope": DESK })).await;
+    node.root.walk(["held", "lost"].into_iter().flat_map(|it| [fix(it, 10.5, 900), fix(it, 13.0, 901)])).await;
+    let starts_again = async |api: &Api, entity: &str| {
+        let (path, branch) = (format!("{ENTITIES}/{entity}"), api.with_key(&branch.key));
+        branch.delete(&path).await.refused(404, "not_found");
+        assert_eq!(api.walk([fix(entity, 10.5, 0)]).await["dropped"], 1);
+        api.delete(&path).await.ok();
+        api.delete(&path).await.refused(404, "not_found");
+        assert_eq!(api.walk([fix(entity, 10.5, 0)]).await["accepted"], 1);
+    };
+    starts_again(&node.root, "held").await;
+    node.crash().await;
+    starts_again(&node.root, "lost").await;
+}

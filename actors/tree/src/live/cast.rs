@@ -7,7 +7,7 @@ use serde_json::Value;
 use wardroom_live::{Action, Choice, Clock, Kind, Memory, Mind, Place, Reel, Scene, Sensed, Step};
 use wardroom_raft::Replica;
 use wardroom_space::{Brain, Point, RoomIx, Stand};
-use wardroom_state::{PlaceNumber, RoomId, StoreError, Time};
+use wardroom_state::{PlaceNumber, RoomId, Signals, StoreError, Time};
 use wardroom_telemetry::metrics::{Counter, METRICS};
 
 use super::brain::{Brains, Thinker};
@@ -37,6 +37,16 @@ pub(super) struct World {
     pub(super) outbox: Outbox,
     pub(super) brains: Brains,
     pub(super) recorder: Recorder,
+}
+
+impl World {
+    /// A place's own signals, with what its agents have set but is not yet committed.
+    pub(super) fn signals(&self, number: PlaceNumber) -> Result<Signals, StoreError> {
+        let mut signals = self.replica.view().signals(RoomId { network: self.layout.id(), number })?;
+        signals.extend(self.outbox.signals(number).flatten().map(|(name, value)| (name.clone(), value.clone())));
+        signals.retain(|_, value| !value.is_null());
+        Ok(signals)
+    }
 }
 
 pub(super) struct Cast {
@@ -199,9 +209,9 @@ impl Cast {
             }
         };
         if self.signals.is_none() {
-            let (view, mut signals) = (world.replica.view(), serde_json::Map::new());
+            let mut signals = serde_json::Map::new();
             for number in [PlaceNumber::WHOLE, layout.community_number(self.room), self.number] {
-                signals.extend(view.signals(RoomId { network: layout.id(), number })?);
+                signals.extend(world.signals(number)?);
             }
             (self.signals, self.version) = (Some(Arc::new(signals.into())), self.version + 1);
         }
@@ -267,10 +277,11 @@ impl Cast {
         {
             let tape = &mut world.recorder.tape;
             player.reel.iter_mut().for_each(|(reel, _)| reel.flush(tape));
-            player.reel = Some((
-                Reel::start(Arc::clone(&self.path), Arc::clone(&player.name), &self.audience, &player.mind, tape),
-                part,
-            ));
+            let (room, agent) = (Arc::clone(&self.path), Arc::clone(&player.name));
+            let is_pop_up = world.layout.filed().find_room(self.number).is_none();
+            player.reel = Some((Reel::start(room, agent, &self.audience, is_pop_up, &player.mind, tape), part));
+            // A part is read by itself, so it must hold what the room refuses, though the agent has given that up.
+            player.wakes = 0;
         }
         let (mut thought, mut step) = (None, Step::default());
         if at >= player.wakes || player.thinker.as_ref().is_some_and(|thinker| thinker.has_news(at)) {
@@ -290,6 +301,9 @@ impl Cast {
             if let Some(act) = &step.act {
                 METRICS.intents.with_label_values(&["acted"]).inc();
                 player.goal = doer.carry_out(world, player.mind.agent(), act).or(player.goal);
+                if act.actions.iter().any(|action| matches!(action, Action::Signal(_))) {
+                    self.signals = None;
+                }
             }
         }
         if let Some(refused) = step.refused.first() {

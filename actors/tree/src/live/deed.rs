@@ -35,7 +35,7 @@ impl Doer<'_> {
             let fault = match action {
                 Action::Say(_) | Action::Move(_) | Action::Emit { .. } => None,
                 Action::Signal(changes) => {
-                    let kept = || world.replica.view().signals(layout.room_id(self.room)).unwrap_or_default();
+                    let kept = || world.signals(number).unwrap_or_default();
                     let all: &mut Signals = signals.get_or_insert_with(kept);
                     all.extend(changes.clone());
                     all.retain(|_, value| !value.is_null());

@@ -2,12 +2,12 @@
 //!
 //! One command is under way at a time, and whatever comes meanwhile makes up the next. So no tick waits for the log.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 use wardroom_raft::{Replica, ReplicaError};
-use wardroom_state::{Command, LiveChange, NetworkId, Outcome, Refusal};
+use wardroom_state::{Command, Effect, LiveChange, NetworkId, Outcome, PlaceNumber, Refusal, Signals};
 
 use super::LiveReply;
 
@@ -30,22 +30,36 @@ pub(super) struct Outbox {
     sent: u64,
     /// Each with the count of changes that must be committed first.
     waiters: VecDeque<(u64, Waiter)>,
+    /// The same for each room's changes to its signals, in order.
+    signals: HashMap<PlaceNumber, VecDeque<(u64, Signals)>>,
     under_way: Option<BoxFuture<'static, Result<Outcome, ReplicaError>>>,
 }
 
 impl Outbox {
     pub(super) fn new(replica: Replica, network: NetworkId, epoch: u64) -> Self {
-        let (changes, waiters) = Default::default();
-        Self { replica, network, epoch, changes, weight: 0, added: 0, sent: 0, waiters, under_way: None }
+        let (changes, waiters, signals) = Default::default();
+        Self { replica, network, epoch, changes, weight: 0, added: 0, sent: 0, waiters, signals, under_way: None }
     }
 
     pub(super) fn push(&mut self, change: LiveChange) {
         let weight = match &change {
             LiveChange::Sighting(_) => 1,
-            LiveChange::Deed(deed) => deed.effects.len() + 1 + wardroom_state::encode(deed).len() / 1024,
+            LiveChange::Deed(deed) => {
+                for effect in &deed.effects {
+                    if let Effect::Signal(changes) = effect {
+                        self.signals.entry(deed.mark.room).or_default().push_back((self.added + 1, changes.clone()));
+                    }
+                }
+                deed.effects.len() + 1 + wardroom_state::encode(deed).len() / 1024
+            }
         };
         self.changes.push_back((change, weight));
         (self.weight, self.added) = (self.weight + weight, self.added + 1);
+    }
+
+    /// A room's changes to its signals that may not be in the state yet, in order.
+    pub(super) fn signals(&self, room: PlaceNumber) -> impl Iterator<Item = &Signals> {
+        self.signals.get(&room).into_iter().flatten().map(|(_, changes)| changes)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -73,7 +87,9 @@ impl Outbox {
     }
 
     /// Commits one command, or never returns if there is nothing to commit. It may be dropped and called again.
-    pub(super) async fn commit(&mut self) -> Result<(), ReplicaError> {
+    ///
+    /// Returns the rooms whose signals it has changed.
+    pub(super) async fn commit(&mut self) -> Result<Vec<PlaceNumber>, ReplicaError> {
         if self.under_way.is_none() && !self.changes.is_empty() {
             let (mut changes, mut weight) = (Vec::new(), 0);
             while let Some((change, its_weight)) = self.changes.pop_front_if(|_| weight < COMMAND_WEIGHT_MAX) {
@@ -92,6 +108,12 @@ impl Outbox {
         while let Some((_, (reply, answer))) = self.waiters.pop_front_if(|(after, _)| *after <= self.sent) {
             drop(reply.send(Ok(answer)));
         }
-        Ok(())
+        let mut rooms = Vec::new();
+        self.signals.retain(|&room, waiting| {
+            let done = waiting.partition_point(|(after, _)| *after <= self.sent);
+            rooms.extend((waiting.drain(..done).count() > 0).then_some(room));
+            !waiting.is_empty()
+        });
+        Ok(rooms)
     }
 }

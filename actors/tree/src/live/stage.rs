@@ -76,7 +76,7 @@ pub(super) async fn run(
         stage.settle();
         let wake = stage.clock.instant(stage.next_wake());
         tokio::select! {
-            committed = stage.world.outbox.commit() => committed?,
+            committed = stage.world.outbox.commit() => committed?.into_iter().for_each(|room| stage.forget_signals(room)),
             Some(call) = calls.recv(), if !stage.world.outbox.is_full() => stage.answer(call)?,
             () = tokio::time::sleep_until(wake) => stage.tick()?,
             events = events.take() => if stage.hear(&events)? {
@@ -187,13 +187,17 @@ impl<'a> Stage<'a> {
             match *event {
                 Event::Signals(place) if place.network != network => {}
                 Event::Signals(place) if self.world.layout.find_room(place.number).is_some() => {
-                    self.casts.get_mut(&place.number).into_iter().for_each(Cast::forget_signals);
+                    self.forget_signals(place.number);
                 }
                 Event::Signals(_) | Event::Replaced => self.casts.values_mut().for_each(Cast::forget_signals),
                 _ => {}
             }
         }
         Ok(events.contains(&Event::Networks) || events.contains(&Event::Replaced))
+    }
+
+    fn forget_signals(&mut self, room: PlaceNumber) {
+        self.casts.get_mut(&room).into_iter().for_each(Cast::forget_signals);
     }
 
     fn answer(&mut self, Call { layout, grant, request, reply }: Call) -> Result<(), StoreError> {
@@ -219,7 +223,10 @@ impl<'a> Stage<'a> {
                 METRICS.fixes.with_label_values(&["dropped"]).inc_by((fixes.len() - accepted) as u64);
                 accepted
             }
-            Some(LiveRequest::Forget(entity)) => tracker.forget(&entity, &grant).into(),
+            Some(LiveRequest::Forget(entity)) => {
+                let left = self.world.replica.view().last_seen(self.world.layout.id(), &entity)?;
+                tracker.forget(&entity, &grant, left.is_some()).into()
+            }
             Some(LiveRequest::Census(census)) => {
                 let seen = census.take(&self.world.layout, &grant, tracker, self.casts.values(), Time(now));
                 drop(reply.send(Ok(LiveReply { accepted: 0, seen })));

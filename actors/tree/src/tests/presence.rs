@@ -69,6 +69,42 @@ fn jitter_that_drifts_slowly_crosses_a_border_only_once() {
 }
 
 #[test]
+fn jitter_in_a_street_or_at_a_crossroads_leads_back_into_no_room() {
+    let block = |id: &str, [west, south]: [f64; 2]| {
+        let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0)];
+        let ring = corners.map(|(x, y)| at(west + x * 150.0, south + y * 150.0)).map(|it| [it.lon(), it.lat()]);
+        json!({ "id": id, "area": { "type": "Polygon", "coordinates": [ring] } })
+    };
+    for gap in [0.0, 6.0, 12.0, 20.0, 28.0] {
+        let (low, high) = (50.0 - gap / 2.0, 200.0 + gap / 2.0);
+        let rooms =
+            [block("a", [low, low]), block("b", [high, low]), block("c", [high, high]), block("d", [low, high])];
+        let town = json!({ "id": "town", "area": strip(0.0, 400.0), "rooms": rooms });
+        let file = json!({ "network": "acme", "communities": [town] }).to_string();
+        for north in [100.0, 200.0] {
+            let jitter = (0..600).map(|n| at(200.0, north).moved(f64::from(n) * 137.5, f64::from(15 - n % 7)));
+            let rooms = crossings_on(&file, jitter);
+            assert_eq!(rooms.len(), std::collections::BTreeSet::from_iter(&rooms).len(), "{gap} {north} {rooms:?}");
+        }
+        let there_and_back = [170.0, 230.0, 170.0, 230.0].map(|east| at(east + (east - 200.0) / 2.0, 100.0));
+        assert_eq!(crossings_on(&file, there_and_back), ["a", "b", "a", "b"], "{gap}");
+    }
+}
+
+#[test]
+fn a_visit_begins_no_earlier_than_the_dwell_in_the_last() {
+    let layout = draft(&map(200.0, "east", false), None).layout;
+    let (mut tracker, root) = (Tracker::new(layout, Vec::new(), 0), Arc::new(Grant::ROOT));
+    for (east, second) in [(150.0, 0), (205.0, 10), (205.0, 25), (250.0, 26)] {
+        tracker.take(&fix("it", at(east, 100.0), second), &root, 0);
+    }
+    let times = tracker.sightings().map(|it| match it {
+        Sighting::In { since: at, .. } | Sighting::Dwelled { at, .. } | Sighting::Out { at, .. } => at.0 / 1000 - 1000,
+    });
+    assert_eq!(Vec::from_iter(times), [0, 25, 25]);
+}
+
+#[test]
 fn a_narrow_room_is_entered_along_its_middle_and_not_left_by_a_step_aside() {
     let street = json!({ "id": "street", "area": strip(100.0, 106.0) });
     let file =

@@ -45,7 +45,7 @@ impl Network {
             for room in &community.rooms {
                 let knowledge = list_of(&format!("{path}/{}", room.id));
                 if *room != Room::lobby() || !knowledge.is_empty() {
-                    let keys = level("id", &room.id, room_keys(room), room.area.as_ref());
+                    let keys = self::room(room);
                     rooms.push(keys.with("knowledge", knowledge).into());
                 }
             }
@@ -153,6 +153,11 @@ fn community_keys(community: &Community) -> Keys {
         .unless("name", &*community.name, &community.id)
         .with("site", json!(community.site))
         .and(settings_keys(&community.settings))
+}
+
+/// A room's entry, without its documents.
+pub(crate) fn room(room: &Room) -> Keys {
+    level("id", &room.id, room_keys(room), room.area.as_ref())
 }
 
 fn room_keys(room: &Room) -> Keys {

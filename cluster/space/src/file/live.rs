@@ -285,6 +285,9 @@ pub(super) fn review_live(network: &Network, reader: &Reader) {
                 reader.warn(None, format!("{} {fault}", label(level)));
             }
         };
+        if matches!(level, Level::Room(it) if !network.communities[it.community].rooms[it.room].topics.is_empty()) {
+            warn("never ticks, since entities are routed by place alone, and so not into a room with `topics`".into());
+        }
         if agent.brain == Brain::Embedding && network.embeddings == Embeddings::None {
             refuse("has `brain: embedding`, and the network has `embeddings: none`".into());
         }

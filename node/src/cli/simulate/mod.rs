@@ -142,7 +142,8 @@ impl Simulate {
             stopped = tokio::signal::ctrl_c() => stopped.context("cannot wait for Ctrl-C")?,
         }
         let [accepted, dropped] = totals;
-        let why = "were not after their entity's last; an earlier run's entities stay until they time out";
+        let why =
+            "were not after their entity's last; that of an earlier run counts for a day, unless the entity is deleted";
         match (accepted, dropped) {
             (_, 0) => {}
             (0, _) => bail!("all {dropped} positions {why}"),

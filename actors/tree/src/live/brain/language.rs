@@ -34,7 +34,9 @@ enum Fault {
 
 pub(super) async fn ask(context: Arc<Context>, turnstiles: Arc<Turnstiles>, epoch: u64, mut job: Job) {
     let (layout, agent) = (Arc::clone(&job.layout), Arc::clone(&job.agent));
-    let Some(settings) = layout.network().models.get(agent.brain.name()) else { return };
+    let Some(settings) = layout.network().models.get(agent.brain.name()) else {
+        return job.fail(&format_args!("`{}` is no longer under `models`", agent.brain.name()));
+    };
     let _turn = context.gates.enter(&turnstiles, layout.id(), agent.brain.name(), settings.concurrency).await;
     let is_embedded = settings.provider == Provider::Embedded;
     if job.take(if is_embedded { 1 } else { QUESTIONS_MAX }).is_empty() {

@@ -21,6 +21,8 @@ pub(in crate::live) struct Entity {
     pub(super) drift: Option<Drift>,
     /// Where it last crossed a border.
     pub(super) crossed: Option<Point>,
+    /// The rooms that it got clear of near there, each with where. None stands for outside.
+    pub(super) cleared: Vec<(Option<PlaceNumber>, Point)>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +39,8 @@ pub(in crate::live) struct Visit {
 pub(super) struct Drift {
     pub(super) to: Option<PlaceNumber>,
     pub(super) since: Time,
+    /// When a visit there would have begun: then, or when the entity was last said to be where it is.
+    pub(super) begins: Time,
     pub(super) fixes: u32,
 }
 
@@ -53,6 +57,7 @@ impl Entity {
             alarm,
             drift: None,
             crossed: None,
+            cleared: Vec::new(),
         }
     }
 
@@ -69,6 +74,7 @@ impl Entity {
             alarm: deadline,
             drift: None,
             crossed: None,
+            cleared: Vec::new(),
         }
     }
 

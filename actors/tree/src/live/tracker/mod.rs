@@ -71,8 +71,8 @@ impl Tracker {
             let id = Arc::from(id);
             tracker.rooms.join(&id, &mut entity, room, since);
             entity.visit.iter_mut().for_each(|visit| visit.has_dwelled = has_dwelled);
-            tracker.rooms.place(&id, &mut entity, Leaving::Redrawn);
-            tracker.keep(id, entity);
+            tracker.keep(Arc::clone(&id), entity);
+            tracker.route_again(&id);
         }
         tracker
     }
@@ -178,6 +178,8 @@ impl Tracker {
             self.rooms.touch(visit.room);
             if has_stayed && !std::mem::replace(&mut visit.has_dwelled, true) {
                 self.rooms.sightings.push(Sighting::Dwelled { entity: fix.entity.clone(), at });
+                // It has now been said to be here, so its next visit cannot have begun earlier.
+                entity.drift.iter_mut().for_each(|drift| drift.begins = at);
             }
         }
         true
@@ -192,15 +194,34 @@ impl Tracker {
     /// Goes on with that.
     pub(crate) fn reroute(&mut self) {
         for id in self.unrouted.split_off(self.unrouted.len().saturating_sub(REDRAWN_AT_ONCE)) {
-            self.entities.get_mut(&id).into_iter().for_each(|entity| self.rooms.place(&id, entity, Leaving::Redrawn));
+            self.route_again(&id);
         }
     }
 
-    /// Forgets an entity at a key's request, and returns whether there was one that it may.
-    pub(crate) fn forget(&mut self, id: &str, grant: &Grant) -> bool {
-        let may = self.entities.get(id).is_some_and(|entity| self.answers_to(entity, grant));
-        let out = may.then(|| self.remove(id, Leaving::Removed)).flatten();
-        self.rooms.sightings.extend(out);
+    /// What was spawned in a room does not outlive its place there.
+    fn route_again(&mut self, id: &Arc<str>) {
+        let Some(entity) = self.entities.get_mut(id) else { return };
+        self.rooms.place(id, entity, Leaving::Redrawn);
+        if entity.is_spawned() && entity.visit.is_none() {
+            self.remove(id, Leaving::Redrawn);
+        }
+    }
+
+    /// Forgets an entity at a key's request, and returns whether there was one that it may. One that `has_left` may be
+    /// known only to the state, by the time of its last exit.
+    pub(crate) fn forget(&mut self, id: &str, grant: &Grant, has_left: bool) -> bool {
+        let is_theirs =
+            grant.scope.covers(Scope::Network(self.rooms.layout.id())) || grant.entity.as_deref() == Some(id);
+        let may = match self.entities.get(id) {
+            Some(entity) if entity.visit.is_some() => self.answers_to(entity, grant),
+            Some(entity) => is_theirs || entity.sender.as_deref() == Some(grant),
+            None => is_theirs && has_left,
+        };
+        if may {
+            let why = Leaving::Removed;
+            let out = self.remove(id, why).unwrap_or_else(|| Sighting::Out { entity: id.into(), at: Time(0), why });
+            self.rooms.sightings.push(out);
+        }
         may
     }
 

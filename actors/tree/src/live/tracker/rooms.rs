@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use wardroom_space::RoomIx;
+use wardroom_space::{Point, RoomIx};
 use wardroom_state::{Grant, Leaving, PlaceNumber, Sighting, Time};
 
 use super::entity::{Drift, Entity, Visit};
@@ -98,12 +98,21 @@ impl Rooms {
         let known = entity.drift.filter(|it| it.to == number);
         // The margin is for fixes that wander, and it is the border that has moved.
         let is_overtaken = why == Leaving::Redrawn && known.is_none();
-        let mut drift = known.unwrap_or(Drift { to: number, since: at, fixes: 0 });
+        let mut drift = known.unwrap_or(Drift { to: number, since: at, begins: at, fixes: 0 });
         drift.fixes = drift.fixes.saturating_add(u32::from(why == Leaving::Moved));
-        let is_settled = drift.fixes >= SETTLED_FIXES
-            && at.0 - drift.since.0 >= SETTLED_MS
-            && entity.crossed.is_none_or(|last| last.distance_m(point) >= 2.0 * layout.network().presence.margin_m);
-        if !(has_lost_room || is_overtaken || is_settled || layout.atlas().is_clear(point, [from, to], &may_enter)) {
+        let is_near = |other: Point| other.distance_m(point) < 2.0 * layout.network().presence.margin_m;
+        let is_settled =
+            drift.fixes >= SETTLED_FIXES && at.0 - drift.since.0 >= SETTLED_MS && !entity.crossed.is_some_and(is_near);
+        // With a street between two rooms, the very edge of each is clear of the other.
+        let is_back = entity.cleared.iter().any(|&(room, there)| room == number && is_near(there));
+        if has_lost_room || is_overtaken || is_settled {
+            entity.cleared.clear();
+        } else if !is_back && layout.atlas().is_clear(point, [from, to], &may_enter) {
+            let left = entity.visit.map(|visit| visit.room);
+            entity.cleared.retain(|&(room, there)| room != left && is_near(there));
+            entity.cleared.reserve_exact(1);
+            entity.cleared.push((left, point));
+        } else {
             entity.drift = Some(drift);
             return;
         }
@@ -111,12 +120,12 @@ impl Rooms {
         let out = self.leave(id, entity, why);
         (entity.drift, entity.crossed) = (None, Some(point));
         let Some((room, door)) = number.zip(door) else { return self.sightings.extend(out) };
-        self.join(id, entity, room, drift.since);
+        self.join(id, entity, room, drift.begins);
         self.sightings.push(Sighting::In {
             entity: id.to_string(),
             room,
             door,
-            since: drift.since,
+            since: drift.begins,
             at,
             why,
             spawned: None,

@@ -141,3 +141,9 @@ communities:
     let keys = serde_json::from_value(json!({"area": crate::testing::circle(10.0, 50.0, 50.0)})).unwrap();
     assert_eq!(crate::testing::accepted(file).network.read_room(0, "fair", keys).unwrap().0.id, "fair");
 }
+
+#[test]
+fn an_agent_in_a_room_that_no_entity_can_enter_draws_a_warning() {
+    let file = "network: a\nrooms: [{id: r, topics: [brakes], live: {it: {intents: {hail: {do: [{say: Hi}]}}}}}]";
+    crate::testing::assert_says(&crate::testing::accepted(file).warnings.join("\n"), "never ticks");
+}
