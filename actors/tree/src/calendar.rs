@@ -8,9 +8,8 @@ use wardroom_state::Time;
 
 pub(crate) fn local(time: Time, zone: &str) -> ZonedDateTime {
     let instant = i64::try_from(time.0).ok().and_then(|ms| Timestamp::from_millisecond(ms).ok()).unwrap_or_default();
-    // The system's rules may be newer than the built-in ones, which the file was checked against.
-    let zone = TimeZone::get(zone).or_else(|_| TimeZoneDatabase::bundled().get(zone)).unwrap_or(TimeZone::UTC);
-    instant.to_zoned_datetime(zone)
+    // Opening hours and schedules go by the built-in rules too, and a system's may differ from those and from another node's.
+    instant.to_zoned_datetime(TimeZoneDatabase::bundled().get(zone).unwrap_or(TimeZone::UTC))
 }
 
 fn time_of(instant: Timestamp) -> Time {
@@ -90,6 +89,20 @@ pub fn parse_future(field: &str, text: &str, now: Time) -> Result<Time, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_zones_clock_is_the_one_that_its_opening_hours_go_by() {
+        for name in TimeZoneDatabase::bundled().available() {
+            for day in ["2027-01-13", "2027-07-14"] {
+                let file = format!("network: a\ntimezone: {name}\nhours: 09:00-17:00");
+                let Ok(file) = wardroom_space::load(file.as_bytes(), &wardroom_space::NoFiles) else { continue };
+                let atlas = wardroom_space::Atlas::new(file.network.into());
+                let opens = parse_local("at", &format!("{day}T09:00"), name.as_str(), true).unwrap().0;
+                let diary = atlas.community_diary(0).unwrap();
+                assert!(diary.is_open(opens) && !diary.is_open(opens - 1), "{name} {day}");
+            }
+        }
+    }
 
     #[test]
     fn periods_end_by_the_local_calendar_across_daylight_saving() {
