@@ -39,6 +39,17 @@ impl Viewer {
         (self.user.is_some() || self.grant.role == Role::Guest).then(|| self.owner())
     }
 
+    /// This viewer, kept to the records of an end user or a guest, if `owner` is one.
+    pub(crate) fn confined(&self, view: &View, owner: Owner) -> Result<Option<Self>, StoreError> {
+        Ok(match owner {
+            Owner::User(user) => Some(Self { user: Some(user), ..self.clone() }),
+            Owner::Key(key) if view.key(key)?.is_none_or(|it| it.grant.role == Role::Guest) && key != KeyId::ROOT => {
+                Some(Self { key, grant: Grant { role: Role::Guest, ..self.grant.clone() }, user: None })
+            }
+            _ => None,
+        })
+    }
+
     /// Whether a conversation, task or event of `owner` in `room`, which `key` began, is in sight.
     pub fn may_see(&self, layout: &Layout, room: RoomId, owner: &Owner, key: KeyId) -> bool {
         let place = match layout.find_room(room.number) {

@@ -21,6 +21,7 @@ use wardroom_state::{Command, Event, FeedEvent, Happening, NetworkId, StoreError
 use wardroom_telemetry::metrics::METRICS;
 use wardroom_telemetry::{Span, Trace};
 use wardroom_tools::Secrets;
+use wardroom_tree::modules::is_withdrawn;
 
 use super::events::{describe_event, read_feed, type_of};
 use super::{Caller, Page, Paging, Problem, Service};
@@ -131,7 +132,7 @@ impl Service {
         let (events, reached) = read_feed(&self.replica.view(), *network, *sent, BATCH)?;
         let (mut delivered, mut outcome) = (false, Ok(()));
         for event in events {
-            if sender.settings.takes(type_of(&event)) {
+            if sender.settings.takes(type_of(&event)) && !is_withdrawn(&self.replica.view(), &event.what)? {
                 let mut body = serde_json::json!(describe_event(&self.replica.view(), &layout, &event, true)?);
                 body["network"] = layout.network().id.clone().into();
                 let span = Span::under(&self.trace_of(&event)?, format!("webhook {name}"));

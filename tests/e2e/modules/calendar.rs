@@ -154,8 +154,29 @@ async fn a_branchs_one_stand_is_booked_once_through_any_of_its_rooms_and_under_a
     file["modules"]["calendar"]["resources"] = json!(["rack"]);
     let warnings = node.root.apply(&file, "?dry_run").await.ok()["warnings"].to_string();
     assert!(warnings.contains("`stand` of acme/west/lobby goes") && !warnings.contains(DESK), "{warnings}");
+    let mut file = node.root.get("/v1/networks/acme").await.ok();
+    node.root.book("2040-05-03T09:00", json!({ "room": VAULT })).await.ok();
+    file["communities"][0]["rooms"].as_array_mut().unwrap().retain(|room| room["id"] != "vault");
+    let warnings = node.root.apply(&file, "?dry_run").await.ok()["warnings"].to_string();
+    assert!(warnings.contains("still hold the shared `stand`"), "{warnings}");
     let area = json!({ "circle": { "lon": 10.5, "lat": 50.5, "radius_m": 9 } });
     node.root.post("/v1/rooms", json!({ "path": "acme/west/fair", "ttl": "1h", "area": area })).await.ok();
     let late = node.root.book("2040-05-02T09:00", json!({ "room": "acme/west/fair" })).await;
     assert!(late.refused(422, "invalid_request").contains("only until"));
+    assert_eq!(node.root.column("/v1/slots?room=acme/west/fair", "end").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn in_a_guests_conversation_a_members_turn_has_the_guests_bookings_and_no_others() {
+    let node = shop(json!({})).await;
+    node.root.book(&format!("{}T09:00", day(5)), json!({ "name": "Ann" })).await.ok();
+    let (guest, member) = (node.root.key_of("guest").await, node.root.key_of("member").await);
+    let conversation = guest.chat(json!({ "room": DESK, "message": "hi" })).await.ok()["conversation_id"].clone();
+    let call = async |tool: &str, arguments: Value| {
+        let message = script(json!([[[tool, arguments]]]));
+        member.chat(json!({ "conversation_id": conversation, "message": message })).await.ok()["reply"].to_string()
+    };
+    assert!(call("calendar__list", json!({})).await.contains("There are none."));
+    call("calendar__book", json!({ "resource": "stand", "start": format!("{}T10:00", day(5)), "name": "Bo" })).await;
+    assert_eq!(guest.column("/v1/bookings", "name").await, ["Bo"]);
 }

@@ -114,6 +114,8 @@ async fn quiet_hours_and_local_times_go_by_each_subscribers_room() {
     assert_eq!(node.root.hears(2, "inbox.message", &["user"]).await, ["awake", "asleep"]);
     let next: jiff::Timestamp = text(&node.root.get(&local).await.ok()["next_at"]).parse().unwrap();
     assert_eq!(next, format!("{hour}-09:00").parse().unwrap());
+    let brief = json!({ "room": "acme", "title": "a", "text": "b", "at": hour, "until": "2h" });
+    assert!(node.root.post("/v1/campaigns", brief).await.refused(422, "invalid_request").contains("Etc/GMT+9"));
     let late = json!({ "room": DESK, "title": "a", "text": "b", "at": hour });
     assert!(node.root.post("/v1/campaigns", late).await.refused(422, "invalid_request").contains("has passed"));
 }
@@ -204,4 +206,49 @@ async fn a_night_holds_one_message_of_a_campaign_which_ends_with_its_authors_key
     assert_eq!(twice["counts"]["held"], 1);
     node.root.delete(&format!("/v1/keys/{}", text(&twice["created_by"]))).await.ok();
     until("it is cancelled", async || Some(shown().await).filter(|it| it["state"] == "cancelled")).await;
+}
+
+#[tokio::test]
+async fn opting_out_of_a_place_holds_for_rooms_there_that_were_never_subscribed_to() {
+    let node = with_rules(json!({})).await;
+    for (user, place) in [("ann", DESK), ("bo", "acme/west")] {
+        node.root.post("/v1/opt-outs", json!({ "user": user, "room": place })).await.ok();
+        node.root.subscribe(user, json!({ "room": DESK })).await.refused(409, "opted_out");
+        node.root.subscribe(user, json!({ "room": FAR_DESK })).await.ok();
+        node.root.subscribe(user, json!({ "room": DESK, "rejoin": true })).await.ok();
+        node.root.subscribe(user, json!({ "room": DESK })).await.ok();
+    }
+    node.root.subscribe("ann", json!({ "room": VAULT })).await.ok();
+    node.root.subscribe("bo", json!({ "room": VAULT })).await.refused(409, "opted_out");
+}
+
+#[tokio::test]
+async fn what_a_webhook_has_not_taken_is_dropped_by_cancelling_and_at_until() {
+    let node = Node::launch(&[], &[("WARDROOM_SECRET_HOOK", "hush")]).await;
+    let hook = json!({ "url": format!("{}/tools/flaky", node.model.url), "secret": { "secret": "HOOK" }, "events": ["campaign.message"] });
+    node.equip(json!({ "modules": { "campaigns": { "approval": false } }, "webhooks": { "push": hook } }), json!({}))
+        .await;
+    for user in ["ann", "bo"] {
+        node.root.subscribe(user, json!({ "room": DESK })).await.ok();
+    }
+    let send = async |title, more| {
+        let campaign = node.root.campaign(title, merged(json!({ "channel": "webhook" }), more)).await;
+        node.root.outcome(&campaign).await;
+        campaign
+    };
+    let (wrong, brief, right) =
+        (send("wrong", json!({})).await, send("brief", json!({ "until": "3s" })).await, send("right", json!({})).await);
+    let cancel = async |campaign| node.root.post(&format!("{campaign}/cancel"), json!({})).await.ok()["state"].clone();
+    let has_stopped = async |campaign| (node.root.get(campaign).await.ok()["delivering"] == false).then_some(());
+    assert_eq!(cancel(&wrong).await, "cancelled");
+    until("its time is up", async || has_stopped(&brief).await).await;
+    node.model.until(|seen| seen.effects.last().is_some_and(|it| it.body.contains("right"))).await;
+    node.model.release();
+    until("the rest are delivered", async || has_stopped(&right).await).await;
+    let effects = node.model.seen().effects;
+    let mut ids: Vec<_> =
+        effects.iter().filter(|it| !it.body.contains("right")).map(|it| it.header("webhook-id")).collect();
+    ids.dedup();
+    assert!(ids.len() <= 2, "only the first of each can have been tried, and refused: {ids:?}");
+    assert_eq!(cancel(&right).await, "done");
 }

@@ -94,5 +94,6 @@ async fn erasing_a_person_reaches_every_module() {
     }
     let notice = node.root.get(&format!("/v1/posts/{notice}")).await.ok();
     assert_eq!(json!([notice["reactions"], notice["replies"]]), json!([{}, 0]));
+    assert_eq!(node.root.heard("booking.cancelled", &["user", "start"]).await, ["null null"]);
     own("/v1/bookings", json!({ "start": "2040-05-01T10:00" })).await;
 }

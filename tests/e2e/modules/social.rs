@@ -112,3 +112,12 @@ async fn a_persons_post_wakes_the_agent_and_the_agents_own_wakes_nobody() {
     assert_eq!(node.root.column(&format!("/v1/posts?room={DESK}"), "by").await, ["agent", "staff"]);
     assert_eq!(node.root.column("/v1/tasks", "id").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_guests_post_wakes_no_agent_that_is_closed_to_guests() {
+    let node = with_modules(json!({ "social": { "guests": "post", "wake": "captain" } }), json!({})).await;
+    node.root.key_of("guest").await.writes("a guest's", json!({})).await;
+    node.root.writes("the staff's", json!({})).await;
+    let goals = node.root.column("/v1/tasks", "goal").await;
+    assert!(goals.len() == 1 && goals[0].ends_with("the staff's"), "{goals:?}");
+}

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use wardroom_models::estimate_tokens;
 use wardroom_raft::View;
 use wardroom_space::Recall;
-use wardroom_state::{Keeper, Memory, Order, Source, Sources, Speaker, StoreError};
+use wardroom_state::{Keeper, Memory, Order, Owner, Source, Sources, Speaker, StoreError};
 
 use super::scene::Scene;
 use super::stop::Stop;
@@ -140,16 +140,16 @@ impl Scene {
 }
 
 impl Worker<'_> {
-    /// Whether this is a member's run in someone else's conversation, who will read what it says and cites.
-    fn is_visiting(&self) -> Result<bool, StoreError> {
+    /// Whose conversation this is, if it is a member's run in someone else's, who will read what it says and cites.
+    pub(super) fn visited(&self) -> Result<Option<Owner>, StoreError> {
         let conversation = self.origin.conversation.map(|id| self.context.replica.view().conversation(id));
-        Ok(conversation.transpose()?.flatten().is_some_and(|conversation| conversation.owner != self.origin.owner))
+        Ok(conversation.transpose()?.flatten().map(|it| it.owner).filter(|owner| *owner != self.origin.owner))
     }
 
     /// A search with the room's settings. A visitor's finds only what is for everyone.
     pub(super) fn search<'s>(&self, scene: &'s Scene, text: &'s str) -> Result<Search<'s>, StoreError> {
         let (Recall { passages, threshold, .. }, is_urgent) = (scene.recall(), self.ticket.is_some());
-        let grant = if self.is_visiting()? { None } else { scene.viewer.as_ref().map(|viewer| &viewer.grant) };
+        let grant = if self.visited()?.is_some() { None } else { scene.viewer.as_ref().map(|viewer| &viewer.grant) };
         let (layout, limit, threshold) = (&*scene.layout, passages as usize, threshold as f32);
         Ok(Search { layout, room: scene.room, grant, text, limit, threshold, mode: Mode::Both, is_urgent })
     }
@@ -165,7 +165,7 @@ impl Worker<'_> {
         }
         let (mut keepers, mut before) = (vec![Keeper::Room(self.origin.room.number)], None);
         if let Some((id, history)) = self.origin.conversation.zip(self.history) {
-            if !self.is_visiting()? {
+            if self.visited()?.is_none() {
                 keepers.push(Keeper::Person(self.origin.owner.clone()));
             }
             let earlier = view.messages(id, Some(history), Order::Descending).take(4).flatten();

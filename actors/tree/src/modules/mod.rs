@@ -13,7 +13,7 @@ use wardroom_models::ToolSpec;
 use wardroom_raft::View;
 use wardroom_space::{Level, RoomIx};
 use wardroom_state::modules::{ModuleChange, Stamp};
-use wardroom_state::{Owner, Role, StoreError, Time};
+use wardroom_state::{Happening, Owner, Role, StoreError, Time};
 
 use crate::parameters::not_valid;
 use crate::tree::Context;
@@ -30,6 +30,8 @@ struct Module {
     tools: &'static [Tool],
     /// Adds to one of its events what the record that it names now says.
     expand: fn(&View, &mut Fields) -> Result<(), StoreError>,
+    /// Whether one of its events, of this type, is no longer to be sent to webhooks.
+    is_withdrawn: fn(&View, &str, &Fields) -> Result<bool, StoreError>,
     /// Says what going from one version of a network to the next would leave stranded.
     losses: fn(&View, &Layout, &Layout) -> Result<Vec<String>, StoreError>,
     /// Runs on the leader, for as long as that leads.
@@ -38,7 +40,14 @@ struct Module {
 
 impl Module {
     const fn new(name: &'static str, tools: &'static [Tool]) -> Self {
-        Self { name, tools, expand: |_, _| Ok(()), losses: |_, _, _| Ok(Vec::new()), lead: |_| Box::pin(async {}) }
+        Self {
+            name,
+            tools,
+            expand: |_, _| Ok(()),
+            is_withdrawn: |_, _, _| Ok(false),
+            losses: |_, _, _| Ok(Vec::new()),
+            lead: |_| Box::pin(async {}),
+        }
     }
 }
 
@@ -80,6 +89,12 @@ pub fn is_tool(name: &str) -> bool {
 /// The fields of a module's event, with the words that it refers to where those still stand.
 pub fn expand(view: &View, mut fields: Fields) -> Result<Fields, StoreError> {
     MODULES.iter().try_for_each(|module| (module.expand)(view, &mut fields)).map(|()| fields)
+}
+
+/// Whether a module has taken back an event that a webhook has not been sent yet.
+pub fn is_withdrawn(view: &View, event: &Happening) -> Result<bool, StoreError> {
+    let Happening::Module { kind, fields } = event else { return Ok(false) };
+    MODULES.iter().try_fold(false, |found, module| Ok(found || (module.is_withdrawn)(view, kind, fields)?))
 }
 
 /// The modules' warnings of going from one version of a network to the next.

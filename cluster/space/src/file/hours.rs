@@ -96,14 +96,16 @@ pub(super) fn review_hours(network: &Network, reader: &Reader) {
             .iter()
             .map(move |room| (&community.id, [&room.settings, &community.settings, &network.settings]))
     });
-    let has_hours = |levels: &[&Settings; 3]| levels.iter().any(|level| level.hours.is_some());
-    let mut with_hours = paths.clone().filter(|(_, levels)| has_hours(levels)).peekable();
-    if with_hours.peek().is_none() {
-        let has_holidays = paths.flat_map(|(_, levels)| levels).any(|level| !level.holidays.is_empty());
+    let in_module = |level: &Settings| level.modules.values().flatten().any(|module| module.has_hours());
+    let levels = || paths.clone().flat_map(|(_, levels)| levels);
+    if levels().all(|level| level.hours.is_none()) {
+        let has_holidays = levels().any(|level| !level.holidays.is_empty()) && !levels().any(in_module);
         for (key, _) in [("holidays", has_holidays), ("prefer_open", network.prefer_open)].iter().filter(|it| it.1) {
             reader.warn(None, format!("`{key}` has no effect, since no place has `hours`"));
         }
-    } else if let Some((id, _)) = with_hours.find(|(_, levels)| levels.iter().all(|it| it.timezone.is_none())) {
-        reader.warn(None, format!("{}/{id} has `hours` but no `timezone`, so they are taken as UTC", network.id));
+    }
+    let mut with_hours = paths.filter(|(_, levels)| levels.iter().any(|it| it.hours.is_some() || in_module(it)));
+    if let Some((id, _)) = with_hours.find(|(_, levels)| levels.iter().all(|it| it.timezone.is_none())) {
+        reader.warn(None, format!("{}/{id} has hours but no `timezone`, so they are taken as UTC", network.id));
     }
 }

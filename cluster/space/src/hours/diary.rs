@@ -40,6 +40,11 @@ impl<'a> Diary<'a> {
         Some(Diary { hours, levels, zone })
     }
 
+    /// These hours, on the days that a place's holidays leave.
+    pub(crate) fn with_holidays(self, levels: [&'a Settings; 3]) -> Diary<'a> {
+        Diary { levels: levels.map(Some), ..self }
+    }
+
     /// A week's hours in a time zone, with no holidays.
     pub(crate) fn weekly(hours: &'a Hours, zone: &str) -> Diary<'a> {
         Diary { hours, levels: [None; 3], zone: TimeZoneDatabase::bundled().get(zone).unwrap_or(TimeZone::UTC) }

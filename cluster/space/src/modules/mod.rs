@@ -29,6 +29,11 @@ trait Settings: Module {
     /// Lists those keys again, without the defaults.
     fn export(&self) -> export::Keys;
 
+    /// Whether it states hours, which need a time zone.
+    fn has_hours(&self) -> bool {
+        false
+    }
+
     /// Checks it against the finished network, and gives each fault in words that follow its name.
     fn review(&self, _network: &Network, _level: Level) -> Option<String> {
         None
@@ -69,6 +74,12 @@ macro_rules! modules {
             fn export(&self) -> Value {
                 match self {
                     $(Self::$kind(own) => own.export().into(),)*
+                }
+            }
+
+            pub(crate) fn has_hours(&self) -> bool {
+                match self {
+                    $(Self::$kind(own) => own.has_hours(),)*
                 }
             }
 

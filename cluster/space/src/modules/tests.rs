@@ -56,6 +56,7 @@ fn a_fault_is_named() {
         ("modules: {calendar: {resources: []}}", "names nothing"),
         ("modules: {calendar: {resources: [a], slot: 90s}}", "whole minutes"),
         ("modules: {social: {wake: asistant}}", "did you mean `assistant`"),
+        ("agents: {host: {}}\nmodules: {social: {guests: post, wake: host}}", "`public: true`"),
         ("modules: {campaigns: {quiet_hours: 24h}}", "no time at which to send"),
         ("modules:\n  brand:\n    colours:\n      primary: #123456", "put quotes round a colour"),
         ("modules: {brand: {host: 'https://a.example'}}", "host name alone"),
@@ -80,6 +81,8 @@ fn slots_follow_the_local_clock_holidays_and_a_resources_own_hours() {
         ("hours: 09:00-11:30", "{}", "03-09", &["13:00", "14:00"]),
         ("hours: 09:00-17:00\nholidays: {2026-03-09: 09:00-12:00}", "{hours: mon 10:30-15:00}", "03-09", &["14:30"]),
         ("hours: 09:00-17:00\nholidays: {2026-03-10: 09:00-12:00}", "{hours: mon 10:30-15:00}", "03-10", &[]),
+        ("holidays: [Mar 9]", "{hours: 09:00-10:00}", "03-09", &[]),
+        ("holidays: [Mar 9]", "{hours: 09:00-10:00}", "03-10", &["13:00"]),
         ("", "{slot: 24h}", "03-08", &["05:00"]),
     ] {
         let calendar = format!("modules: {{calendar: {{slot: 1h, resources: {{r: {resource}}}}}}}");
@@ -111,4 +114,11 @@ fn quiet_hours_end_by_the_local_clock() {
     let until = |zone, now| atlas.module::<Campaigns>(Level::Network).unwrap().quiet_until(zone, at(now));
     assert_eq!(until("America/New_York", "2026-03-08T03:00Z"), Some(at("2026-03-08T12:00Z")));
     assert_eq!(until("Asia/Tokyo", "2026-03-08T03:00Z"), None);
+}
+
+#[test]
+fn a_modules_hours_with_no_time_zone_draw_a_warning() {
+    for module in ["campaigns: {quiet_hours: 21:00-08:00}", "calendar: {resources: {r: {hours: 09:00-17:00}}}"] {
+        assert_says(&accepted(&format!("network: a\nmodules: {{{module}}}")).warnings.concat(), "taken as UTC");
+    }
 }

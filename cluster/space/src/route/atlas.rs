@@ -238,7 +238,7 @@ impl Atlas {
         agents
     }
 
-    fn levels(&self, ix: RoomIx) -> [&Settings; 3] {
+    pub(crate) fn levels(&self, ix: RoomIx) -> [&Settings; 3] {
         [&self.room(ix).settings, &self.community(ix.community).settings, &self.network.settings]
     }
 

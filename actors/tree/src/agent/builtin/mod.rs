@@ -19,6 +19,7 @@ use super::scene::Scene;
 use super::stop::Stop;
 use super::window::cut;
 use super::worker::Worker;
+use crate::Viewer;
 use crate::modules::{self, ModuleError, Party};
 use crate::parameters::not_valid;
 
@@ -116,8 +117,12 @@ impl Worker<'_> {
         let used = self.start_use(scene, call, tool.name, &arguments);
         let act = used.span.enter(|| {
             let viewer = scene.viewer.as_ref().ok_or_else(|| Fault::Denied(Refusal::KeyRevoked.to_string()))?;
-            let party = Party::new(self.context.replica.view(), &scene.layout, viewer);
-            let party = Party { owner: self.origin.owner.clone(), agent: Some(&scene.agent_name), ..party };
+            let view = self.context.replica.view();
+            // The customer reads the answer, and is the one for whom anything is made.
+            let customer = self.visited()?.map(|owner| viewer.confined(&view, owner)).transpose()?.flatten();
+            let owner = customer.as_ref().map_or_else(|| self.origin.owner.clone(), Viewer::owner);
+            let party = Party::new(view, &scene.layout, customer.as_ref().unwrap_or(viewer));
+            let party = Party { owner, agent: Some(&scene.agent_name), ..party };
             match (tool.call)(&party, scene.room, arguments) {
                 Ok((Some(change), said)) => Ok(unless_rehearsing(scene, Change::Module(change), &said)),
                 Ok((None, said)) => Ok(Act::Commit(Vec::new(), cut(&said, shown_bytes(scene)))),

@@ -56,13 +56,22 @@ pub(super) fn stranded(view: &View, old: &Layout, new: &Layout) -> Result<Vec<St
     for booking in view.bookings(Among::Network(old.id()), false, (now(), None)).take(EXAMINED_MAX) {
         let it = booking?;
         if has(old, &it) == Some(true) && has(new, &it) != Some(true) {
-            *counts.entry((old.path_of(it.stamp.room.number).unwrap_or_default(), it.hold.resource)).or_default() += 1;
+            let still_holds =
+                it.hold.is_shared && has(new, &it).is_none() && new.find_community(it.hold.community).is_some();
+            let path = old.path_of(it.stamp.room.number).unwrap_or_default();
+            *counts.entry((path, it.hold.resource, still_holds)).or_default() += 1;
         }
     }
-    let told = |((path, resource), count)| {
-        format!(
-            "`{resource}` of {path} goes, and its bookings ahead ({count}) hold nothing that takes its place; move or cancel them"
-        )
+    let told = |((path, resource, still_holds), count)| {
+        let fate = match still_holds {
+            true => format!(
+                "{path} goes, and its bookings ahead ({count}) still hold the shared `{resource}`, unseen by the staff"
+            ),
+            false => format!(
+                "`{resource}` of {path} goes, and its bookings ahead ({count}) hold nothing that takes its place"
+            ),
+        };
+        fate + "; move or cancel them"
     };
     Ok(counts.into_iter().map(told).collect())
 }

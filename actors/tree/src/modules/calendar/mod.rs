@@ -97,11 +97,12 @@ pub fn free_slots<'a>(
     let only = only.map(|name| resource(calendar, Some(name))).transpose()?.map(|(id, _)| id);
     let [first, last] = window(party, calendar);
     let (from, to) = (from.0.max(first), to.0.min(last.saturating_add(1)));
+    let goes = party.view.pop_up(party.layout.room_id(room))?.map_or(u64::MAX, |pop_up| pop_up.until.0);
     let day = move |from: u64| {
         let mut free = Vec::new();
         for (id, resource) in calendar.resources.iter().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
             let open = calendar.availability(party.layout.atlas(), room, resource);
-            let slots: Vec<_> = open.slots([from, to.min(from + DAY_MS)]).collect();
+            let slots: Vec<_> = open.slots([from, to.min(from + DAY_MS)]).filter(|slot| slot[1] <= goes).collect();
             let Some(span) = slots.first().zip(slots.last()).map(|(first, last)| [first[0], last[1]]) else { continue };
             let taken = party.view.taken(party.layout.room_id(room), &hold_of(party, room, calendar, id, span))?;
             let is_free = |[start, end]: &[Time; 2]| !taken.iter().any(|other| other[0] < *end && *start < other[1]);

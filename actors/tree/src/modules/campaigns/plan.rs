@@ -2,10 +2,11 @@
 
 use wardroom_raft::View;
 use wardroom_space::modules::campaigns::Campaigns;
-use wardroom_state::modules::campaigns::{Batch, Campaign, Change, Channel, Phase, Recipient, Round};
+use wardroom_state::modules::campaigns::{Batch, Campaign, Change, Phase, Recipient, Round};
 use wardroom_state::{FeedEvent, Happening, LiveNews, Owner, StoreError, Time};
 
 use super::audience::Audience;
+use super::lacks_webhook;
 use super::timing::{next_round, start};
 use crate::Layout;
 
@@ -23,11 +24,6 @@ pub(super) enum Step {
     Wait(Option<Time>, Option<u64>),
     /// The campaign has ended.
     Over,
-}
-
-/// Whether messages on this channel would go nowhere.
-pub fn lacks_webhook(layout: &Layout, channel: Channel) -> bool {
-    channel == Channel::Webhook && !layout.network().webhooks.values().any(|hook| hook.takes("campaign.message"))
 }
 
 /// `seen` is the last event that this leader has looked at for the campaign.

@@ -51,12 +51,15 @@ pub(super) fn next_round(
     rounds.filter(|(at, _)| campaign.until.is_none_or(|until| *at < until)).min_by_key(|(at, _)| *at)
 }
 
-/// Refuses a new campaign whose time has passed in all of its rooms, or never comes.
+/// Refuses a new campaign whose time has passed in all of its rooms, or never comes in some.
 pub(super) fn check(layout: &Layout, level: Level, campaign: &Campaign, now: Time) -> Result<(), String> {
-    let last = zones(layout, level, campaign).into_iter().filter_map(|zone| start(campaign, zone)).max();
+    let last = zones(layout, level, campaign).into_iter().filter_map(|zone| Some((start(campaign, zone)?, zone))).max();
     match (last, next_round(layout, level, campaign, &Progress { started: now, ..Progress::default() }, now)) {
-        (Some(last), _) if last <= now => Err(format!("`at` is {} there, which has passed", rfc3339(last))),
+        (Some((last, _)), _) if last <= now => Err(format!("`at` is {} there, which has passed", rfc3339(last))),
         (_, None) => Err("`until` comes before the campaign's first time".into()),
+        (Some((last, zone)), _) if campaign.until.is_some_and(|until| until <= last) => {
+            Err(format!("`until` is one moment everywhere, and `at` comes in {zone} only at {}", rfc3339(last)))
+        }
         _ => Ok(()),
     }
 }

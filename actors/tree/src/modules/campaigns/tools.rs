@@ -1,6 +1,7 @@
 //! Subscribing and opting out, in chat.
 
 use serde_json::json;
+use wardroom_space::Level;
 
 use crate::modules::{ModuleError, Party, Tool};
 use crate::parameters::object;
@@ -27,7 +28,7 @@ pub(super) const ALL: &[Tool] = &[
         description: "Stop all news to this person, from every room.",
         parameters: |_, _| object(&[], json!({})),
         call: |party, _, _| {
-            Ok((Some(super::opt_out(person(party)?, None)?.into()), "They will be sent no more.".into()))
+            Ok((Some(super::opt_out(person(party)?, Level::Network)?.into()), "They will be sent no more.".into()))
         },
     },
 ];

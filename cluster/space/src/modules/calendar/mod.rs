@@ -57,6 +57,10 @@ impl Settings for Calendar {
     const CAPABILITIES: &[&str] = &["calendar.read", "calendar.book"];
     const EVENTS: &[&str] = &["booking.created", "booking.moved", "booking.cancelled"];
 
+    fn has_hours(&self) -> bool {
+        self.resources.values().any(|resource| resource.hours.is_some())
+    }
+
     fn read(keys: &mut Keys) -> Option<Self> {
         let usual = Self::default();
         let resources =
@@ -149,7 +153,11 @@ impl Calendar {
         let (zone, slot_ms) = (atlas.timezone(room), resource.slot_ms.unwrap_or(self.slot_ms));
         match (&resource.hours, atlas.diary(room)) {
             (None, Some(grid)) => Availability { grid, also: None, slot_ms },
-            (own, also) => Availability { grid: Diary::weekly(own.as_ref().unwrap_or(&ALWAYS), zone), also, slot_ms },
+            (None, None) => Availability { grid: Diary::weekly(&ALWAYS, zone), also: None, slot_ms },
+            (Some(own), also) => {
+                let also = also.or_else(|| Some(Diary::weekly(&ALWAYS, zone).with_holidays(atlas.levels(room))));
+                Availability { grid: Diary::weekly(own, zone), also, slot_ms }
+            }
         }
     }
 }

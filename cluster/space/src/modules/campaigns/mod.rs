@@ -44,6 +44,10 @@ impl Settings for Campaigns {
     const EVENTS: &[&str] =
         &["campaign.changed", "campaign.message", "inbox.message", "subscription.created", "subscription.ended"];
 
+    fn has_hours(&self) -> bool {
+        self.quiet_hours.is_some()
+    }
+
     fn read(keys: &mut Keys) -> Option<Self> {
         Some(Self {
             quiet_hours: keys.read("quiet_hours", read_quiet_hours),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::file::{Field, Keys, agent_names, quote, suggest};
-use crate::{Level, Network, export};
+use crate::{DEFAULT_AGENT, Level, Network, export};
 
 const GUESTS: [(&str, Guests); 3] = [("none", Guests::None), ("read", Guests::Read), ("post", Guests::Post)];
 
@@ -53,6 +53,11 @@ impl Settings for Social {
     }
 
     fn review(&self, network: &Network, level: Level) -> Option<String> {
+        let nearest = |agent: &str| network.levels_from(level).find_map(|level| level.agents.get(agent));
+        let is_closed = |agent: &&str| *agent != DEFAULT_AGENT && nearest(agent).is_some_and(|it| !it.public);
+        if let Some(agent) = self.wake.as_deref().filter(|_| self.guests == Guests::Post).filter(is_closed) {
+            return Some(format!("lets guests post and wakes {}, so give that agent `public: true`", quote(agent)));
+        }
         // Listing every agent takes a walk of the network, and each of its rooms may have this setting.
         let agent = self.wake.as_deref().filter(|agent| !network.declares(level, agent))?;
         let known = Some(agent_names(network)).filter(|known| !known.contains(agent))?;

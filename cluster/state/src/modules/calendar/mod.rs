@@ -258,6 +258,11 @@ impl Module for Change {
         for booking in own(false).chain(own(true)).take(BATCH).collect::<Result<Vec<_>, _>>()? {
             tx.unlist_booking(&booking);
             tx.delete(slot(booking.id));
+            // Its time is free again, which whoever mirrors the bookings must hear. The person is not named again.
+            if !booking.is_cancelled && booking.hold.time[1] > tx.now {
+                let stamp = Stamp { owner: Owner::Key(booking.stamp.key), ..booking.stamp };
+                tx.report_event(&stamp, "booking.cancelled", json!({ "booking_id": booking.id.to_string() }))?;
+            }
         }
         let feeds = Vec::from_iter(tx.scan(&feed::of(network, person), None, Order::Ascending).take(BATCH));
         feeds.into_iter().try_for_each(|pair| tx.remove_feed(FeedId(tail(&pair?.0)?)))

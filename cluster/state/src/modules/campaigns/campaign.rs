@@ -235,8 +235,10 @@ impl Tx<'_> {
     }
 
     pub(super) fn cancel_campaign(&mut self, id: CampaignId) -> Result<(), Fault> {
+        let is_in_inboxes = self.campaign(id)?.is_some_and(|campaign| campaign.channel == Channel::Inbox);
         match self.campaign_progress(id)? {
-            Progress { phase: Phase::Done | Phase::Cancelled, .. } => Ok(()),
+            Progress { phase: Phase::Cancelled, .. } => Ok(()),
+            Progress { phase: Phase::Done, .. } if is_in_inboxes => Ok(()),
             progress => self.enter_phase(id, progress, Phase::Cancelled),
         }
     }

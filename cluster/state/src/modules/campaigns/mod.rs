@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::campaign::{Campaign, CampaignId, Channel, Counts, Cursor, Phase, Progress, Round, When};
 pub use self::inbox::{Letter, LetterId};
 pub use self::sending::{Batch, Recipient};
-pub use self::subscriber::{Joining, Membership, Subscriber};
+pub use self::subscriber::{Joining, Membership, Parting, Subscriber};
 use super::{Module, Number, Stamp};
 use crate::machine::{Fault, Tx};
 use crate::table::Slot;
@@ -56,13 +56,13 @@ fn table(network: NetworkId, part: Part) -> Slot {
 pub enum Change {
     /// Subscribes a person to a room.
     Subscribe(Joining),
-    /// Takes a person out of these rooms or, with none named, opts them out of all that there are or will be.
-    OptOut { stamp: Stamp, rooms: Option<Vec<crate::PlaceNumber>> },
+    /// Takes a person out of a place or, with none named, opts them out of all that there are or will be.
+    OptOut { stamp: Stamp, from: Option<Parting> },
     /// Adds a campaign, which starts at once if it needs no approval.
     Draft { campaign: Box<Campaign>, needs_approval: bool },
     /// Lets a campaign go out.
     Approve { id: CampaignId, by: KeyId },
-    /// Stops a campaign for good, unless it has ended.
+    /// Stops a campaign for good. One that is done is stopped only if it went to webhooks, which may not have had it all.
     Cancel { id: CampaignId },
     /// Delivers a batch.
     Send(Batch),
@@ -85,7 +85,7 @@ impl Module for Change {
     fn apply(self, tx: &mut Tx<'_>) -> Result<(), Fault> {
         match self {
             Self::Subscribe(joining) => tx.subscribe(joining),
-            Self::OptOut { stamp, rooms } => tx.opt_out(&stamp, rooms),
+            Self::OptOut { stamp, from } => tx.opt_out(&stamp, from),
             Self::Draft { campaign, needs_approval } => tx.draft_campaign(&campaign, needs_approval),
             Self::Approve { id, by } => tx.approve_campaign(id, by),
             Self::Cancel { id } => tx.cancel_campaign(id),

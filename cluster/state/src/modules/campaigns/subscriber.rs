@@ -39,13 +39,15 @@ pub struct Subscriber {
     pub rooms: Vec<Membership>,
     /// When they opted out of everything, unless they have come back to some room since.
     pub opted_out: Option<Time>,
+    /// The rooms and communities that they have opted out of, subscribed there or not, the oldest first.
+    pub refused: Vec<PlaceNumber>,
     /// When they were sent their latest messages, oldest first.
     pub sent: Vec<Time>,
 }
 
 impl Subscriber {
     fn new(owner: &Owner) -> Self {
-        Self { owner: owner.clone(), rooms: Vec::new(), opted_out: None, sent: Vec::new() }
+        Self { owner: owner.clone(), rooms: Vec::new(), opted_out: None, refused: Vec::new(), sent: Vec::new() }
     }
 
     /// Whether they want a room's messages.
@@ -69,6 +71,8 @@ impl Subscriber {
 pub struct Joining {
     /// Who, and to which room.
     pub stamp: Stamp,
+    /// That room's community.
+    pub community: PlaceNumber,
     /// Those of the room's audiences that the key is in.
     pub audience: Vec<String>,
     /// Replaces their location there.
@@ -77,6 +81,15 @@ pub struct Joining {
     pub entity: Option<String>,
     /// Whether they have asked to, though they had opted out.
     pub rejoins: bool,
+}
+
+/// A place that someone opts out of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parting {
+    /// The room or the community.
+    pub place: PlaceNumber,
+    /// Their rooms in it.
+    pub rooms: Vec<PlaceNumber>,
 }
 
 fn slot(network: NetworkId, owner: &Owner) -> Slot {
@@ -114,11 +127,12 @@ impl Tx<'_> {
     }
 
     pub(super) fn subscribe(&mut self, joining: Joining) -> Result<(), Fault> {
-        let Joining { stamp, audience, location, entity, rejoins } = joining;
+        let Joining { stamp, community, audience, location, entity, rejoins } = joining;
         let RoomId { network, number: room } = stamp.room;
         self.live_room(stamp.room)?;
         let mut it = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
-        let has_left = it.rooms.iter().any(|known| known.room == room && known.left.is_some());
+        let has_left = it.rooms.iter().any(|known| known.room == room && known.left.is_some())
+            || (!it.wants(room) && it.refused.iter().any(|&place| place == room || place == community));
         // So that loading a list of customers again cannot undo what one of them asked for.
         if (it.opted_out.take().is_some() || has_left) && !rejoins {
             let detail = "this person has opted out; if they have asked to come back, say so with `rejoin`".into();
@@ -157,17 +171,20 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub(super) fn opt_out(&mut self, stamp: &Stamp, rooms: Option<Vec<PlaceNumber>>) -> Result<(), Fault> {
+    pub(super) fn opt_out(&mut self, stamp: &Stamp, from: Option<Parting>) -> Result<(), Fault> {
         let (network, now) = (stamp.room.network, Some(self.now));
         let old = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
-        let mut it = Subscriber { opted_out: old.opted_out.or(now.filter(|_| rooms.is_none())), ..old.clone() };
-        for known in it.rooms.iter_mut().filter(|known| rooms.as_ref().is_none_or(|rooms| rooms.contains(&known.room)))
+        let mut it = Subscriber { opted_out: old.opted_out.or(now.filter(|_| from.is_none())), ..old.clone() };
+        for known in
+            it.rooms.iter_mut().filter(|known| from.as_ref().is_none_or(|from| from.rooms.contains(&known.room)))
         {
             known.left = known.left.or(now);
         }
+        it.refused.extend(from.as_ref().map(|from| from.place).filter(|place| !old.refused.contains(place)));
+        it.refused.drain(..it.refused.len().saturating_sub(ROOMS_MAX));
         if it != old {
             self.keep_subscriber(network, &it);
-            self.report_event(stamp, "subscription.ended", json!({ "opted_out": rooms.is_none() }))?;
+            self.report_event(stamp, "subscription.ended", json!({ "opted_out": from.is_none() }))?;
         }
         Ok(())
     }

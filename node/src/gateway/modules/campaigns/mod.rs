@@ -114,11 +114,8 @@ impl CampaignRequest {
 
 fn describe(party: &Party<'_>, campaign: Campaign) -> Result<CampaignInfo, Problem> {
     let (layout, progress) = (party.layout, party.view.campaign_progress(campaign.id)?);
-    let (next_at, mut delivering) = (campaigns::next_time(layout, &campaign, &progress, party.now), false);
-    let hooks = layout.network().webhooks.iter().filter(|_| campaign.channel == Channel::Webhook);
-    for (name, _) in hooks.filter(|(_, hook)| hook.takes("campaign.message")) {
-        delivering |= party.view.webhook_position(layout.id(), name)?.is_some_and(|sent| sent < progress.last_event);
-    }
+    let next_at = campaigns::next_time(layout, &campaign, &progress, party.now);
+    let delivering = campaigns::is_delivering(&party.view, layout, &campaign, &progress)?;
     let (at, cron) = match campaign.when {
         When::Now => (None, None),
         When::At(at) => (Some(timestamp(at)), None),
@@ -233,5 +230,10 @@ async fn cancel(
     _: NoParams,
     body: Body<Nothing>,
 ) -> Reply<CampaignInfo> {
+    let layout = home(&service, &caller, &id).await?;
+    let Json(it) = as_it_stands(&service.party(&layout, &caller), &id)?;
+    if it.state == Phase::Done && !it.delivering {
+        return Ok(Json(it));
+    }
     decide(&service, &caller, &id, &body, |_, campaign| Ok(Change::Cancel { id: campaign.id })).await
 }

@@ -160,8 +160,7 @@ async fn opt_out(
     let (once, OptOutRequest { room, user }) = (body.once(&caller), body.value);
     let caller = caller.acting_for(user)?;
     let (layout, level) = service.place(&caller, room.as_deref()).await?;
-    let under = Some(level).filter(|level| *level != Level::Network);
-    service.change_module(once, || campaigns::opt_out(&service.party(&layout, &caller), under)).await.map(|_| NoContent)
+    service.change_module(once, || campaigns::opt_out(&service.party(&layout, &caller), level)).await.map(|_| NoContent)
 }
 
 fn describe_letter(party: &Party<'_>, letter: &Letter) -> Result<Option<LetterInfo>, Problem> {
