@@ -64,6 +64,24 @@ def test_a_revoked_key_leads_back_to_signing_in(tab, shop):
     expect(tab.text("Your key has expired or was revoked")).to_be_visible()
 
 
+def test_an_old_tabs_revoked_key_leaves_a_newer_one_stored(tab, shop):
+    old = shop.key("member")
+    tab.page.goto(shop.url)
+    tab.page.get_by_label("Keep me signed in").check()
+    tab.page.get_by_label("Key", exact=True).fill(old["key"])
+    tab.page.keyboard.press("Enter")
+    tab.map()
+    newer = tab.context.new_page()
+    newer.goto(f"{shop.url}/#/sign-in/{shop.call('POST', '/v1/sign-in-links', {})['token']}")
+    expect(newer.get_by_role("navigation")).to_contain_text("Cluster")
+
+    shop.call("DELETE", f"/v1/keys/{old['id']}")
+    expect(tab.text("Your key has expired or was revoked")).to_be_visible()
+    for page in [tab.page, newer]:
+        page.reload()
+        expect(page.get_by_role("navigation")).to_contain_text("Cluster")
+
+
 def test_each_role_sees_only_what_it_may(new_tab, shop):
     for role, views, edits in [
         ("member", ["Map", "Board", "Inbox", "Rooms"], False),

@@ -17,6 +17,9 @@ export const session = {
   settings: { release: "", map_tiles: null, map_attribution: null },
 };
 
+/** The key that this tab runs on. Another tab may have stored a newer one since. */
+let ownKey = "";
+
 export const storedKey = () => tab.get("key") ?? device.get("key");
 
 /** @param {string} key @param {boolean} lasting whether it outlives the tab */
@@ -28,6 +31,7 @@ export function storeKey(key, lasting) {
 /** Learns what a key may do, and throws if the node refuses it. @param {string} key */
 export async function openSession(key) {
   session.me = null;
+  ownKey = key;
   useKey(key);
   /** @type {[Api.Me, Api.Settings, unknown]} */
   const [me, settings] = await Promise.all([get("v1/me"), get("console/settings.json"), loadNetworks()]);
@@ -36,7 +40,8 @@ export async function openSession(key) {
 
 /** Forgets the key. It is not revoked, since that would stop its tasks. */
 export function closeSession() {
-  if (device.get("key") === storedKey()) device.set("key", null);
+  if (device.get("key") === ownKey) device.set("key", null);
+  ownKey = "";
   tab.set("key", null);
   tab.set("chat", null);
   useKey("");
