@@ -43,6 +43,30 @@ def test_documents_are_uploaded_found_and_removed(tab, shop):
     assert shop.call("GET", "/v1/knowledge")["items"] == []
 
 
+def test_a_document_is_replaced_only_after_asking(tab, shop):
+    def upload(*files):
+        uploads = [{"name": name, "mimeType": "text/plain", "buffer": text.encode()} for name, text in files]
+        tab.page.get_by_label("Add documents").set_input_files(uploads)
+
+    def texts():
+        listed = shop.call("GET", f"/v1/knowledge?scope={REPAIRS}")["items"]
+        return sorted(shop.call("GET", f"/v1/knowledge/{it['id']}")["text"] for it in listed)
+
+    for scope, title in [(REPAIRS, "caf\u00e9.md"), ("harbour", "new.md")]:
+        shop.call("POST", "/v1/knowledge", {"scope": scope, "title": title, "text": "Brakes"})
+    dialog = tab.sign_in(f"rooms/{REPAIRS}").page.get_by_role("dialog")
+    upload(("cafe\u0301.md", "Gears"), ("new.md", "Chains"), ("new.md", "Bells"))
+    expect(dialog).to_contain_text("Replace these 2 documents?")
+    dialog.get_by_role("button", name="Back").click()
+    expect(dialog).to_have_count(0)
+    assert texts() == ["Brakes", "Chains"]
+
+    upload(("cafe\u0301.md", "Gears"), ("new.md", "Chains"))
+    tab.button("Replace").click()
+    expect(tab.page.locator(".toast")).to_have_text("Replaced 1 document · 1 document is unchanged")
+    assert texts() == ["Chains", "Gears"]
+
+
 def test_a_room_lists_only_its_own_documents_page_by_page(tab, shop):
     for number in range(12):
         for scope in ["harbour/*/repairs", RENTALS]:

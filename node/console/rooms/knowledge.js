@@ -5,7 +5,7 @@ import { on } from "../core/bus.js";
 import { fill, h, keyed, show } from "../core/dom.js";
 import { BadInput, readText } from "../core/files.js";
 import { bytes, clip } from "../core/format.js";
-import { t } from "../core/i18n.js";
+import { t, term } from "../core/i18n.js";
 import { refresher, succession } from "../core/pace.js";
 import { idOf, nameOf, parentOf } from "../core/places.js";
 import { administers, isWithin, session } from "../core/session.js";
@@ -83,8 +83,28 @@ function documentList(room, signal) {
   return { element: h("div", { tabindex: -1 }, rows, status, pages.element), refresh };
 }
 
-/** @param {string} room @param {HTMLElement} target where files may be dropped @param {() => void} added */
-function uploader(room, target, added) {
+/** The titles that an upload would replace. The node itself refuses those of the network file. @param {string} scope */
+async function titlesIn(scope) {
+  /** @type {Set<string>} */
+  const titles = new Set();
+  /** @type {string | null} */
+  let cursor = null;
+  do {
+    /** @type {Api.Page<Api.Document>} */
+    const page = await list("v1/knowledge", { scope, cursor }, SCANNED);
+    for (const it of page.items) if (it.scope === scope && !it.listed) titles.add(it.title);
+    cursor = page.next;
+  } while (cursor);
+  return titles;
+}
+
+/**
+ * @param {string} room
+ * @param {HTMLElement} target where files may be dropped
+ * @param {() => void} added
+ * @param {AbortSignal} signal
+ */
+function uploader(room, target, added, signal) {
   let scope = room;
   const scopes = [room, parentOf(room), session.network].filter(administers);
   const choice = select(
@@ -96,23 +116,49 @@ function uploader(room, target, added) {
   );
   choice.ariaLabel = t("knowledge.scope");
   const [controls, errors] = [h("div", "row wrap"), h("div", "stack")];
-  /** One bad file does not stop the rest. @param {File[]} files */
+  /** One bad file does not stop the rest. @param {File[]} files @param {string} to a scope */
+  async function store(files, to) {
+    const counts = { added: 0, replaced: 0, unchanged: 0 };
+    for (const file of files) {
+      try {
+        if (CONVERTED.test(file.name)) throw new BadInput("convert");
+        const text = await readText(file, DOCUMENT_MAX_MIB);
+        /** @type {{change: keyof typeof counts}} */
+        const { change } = await post("v1/knowledge", { scope: to, title: file.name, text });
+        counts[change]++;
+        added();
+      } catch (error) {
+        const message = failure(error);
+        message.lastElementChild?.prepend(h("p", "", h("code", "", file.name)));
+        errors.append(message);
+      }
+    }
+    const changes = Object.entries(counts).filter(([, count]) => count);
+    if (changes.length) toast(changes.map(([change, count]) => term("knowledge", change, { count })).join(" · "));
+  }
+  /** @param {File[]} files @param {string} to */
+  function offerToReplace(files, to) {
+    const count = files.length;
+    const options = { title: t("knowledge.replaceTitle", { count }), action: t("knowledge.replace"), danger: true };
+    const names = files.map((it) => h("p", "cut", h("code", "", it.name)));
+    const body = [h("p", "", t("knowledge.replaceText", { count })), h("div", "", names)];
+    ask({ ...options, signal }, body, () => store(files, to));
+  }
+  /** Files with new names are added at once, and the rest if the person agrees. @param {File[]} files */
   const upload = (files) =>
     attempt(controls, errors, async () => {
-      let count = 0;
+      const to = scope;
+      const taken = await titlesIn(to);
+      /** @type {File[][]} */
+      const [fresh, clashing] = [[], []];
       for (const file of files) {
-        try {
-          if (CONVERTED.test(file.name)) throw new BadInput("convert");
-          await post("v1/knowledge", { scope, title: file.name, text: await readText(file, DOCUMENT_MAX_MIB) });
-          count++;
-          added();
-        } catch (error) {
-          const message = failure(error);
-          message.lastElementChild?.prepend(h("p", "", h("code", "", file.name)));
-          errors.append(message);
-        }
+        // This is how the node makes a title.
+        const title = file.name.trim().normalize("NFC");
+        (taken.has(title) && !CONVERTED.test(title) ? clashing : fresh).push(file);
+        taken.add(title);
       }
-      if (count) toast(t("knowledge.added", { count }));
+      await store(fresh, to);
+      if (clashing.length && !signal.aborted) offerToReplace(clashing, to);
     });
   controls.append(fileButton(t("knowledge.upload"), { multiple: true }, upload), choice);
   acceptDrops(target, upload);
@@ -168,6 +214,6 @@ function searcher(room, signal) {
 export function knowledgePanel({ path }, signal) {
   const documents = documentList(path, signal);
   const shelf = h("div", { class: "stack shelf", "data-drop": t("knowledge.dropHere") }, documents.element);
-  if (administers(path)) shelf.append(...uploader(path, shelf, documents.refresh));
+  if (administers(path)) shelf.append(...uploader(path, shelf, documents.refresh, signal));
   return { element: h("div", "halves", shelf, searcher(path, signal)) };
 }
