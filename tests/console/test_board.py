@@ -1,7 +1,8 @@
 """The board, and one card in full."""
 
+import pytest
 from playwright.sync_api import expect
-from shop import CANCELLING, PARK, Clerk
+from shop import CANCELLING, PARK, RENTALS, Clerk
 from world import Stall, call
 
 from cluster import until
@@ -64,6 +65,50 @@ def test_an_approval_shows_all_of_its_arguments(tab, shop):
     assert arguments.evaluate("(it) => it.scrollHeight - it.clientHeight") == 0
 
 
+@pytest.mark.parametrize("has_raw_json", [True, False])
+def test_a_long_integer_keeps_its_digits_or_is_marked_as_rounded(tab, shop, has_raw_json):
+    number, file = 1234567890123456789, shop.file()
+    file["tools"]["cancel_booking"]["parameters"] = {"type": "object", "properties": {"serial": {"type": "integer"}}}
+    shop.apply(file)
+    Clerk.on("Cancel", [call("cancel_booking", serial=number)], "Cancelled.")
+    task = shop.task("Cancel it", budget={"tokens": 2**53 + 1})
+    if not has_raw_json:
+        tab.context.add_init_script("delete JSON.rawJSON")
+    shown = str(number) if has_raw_json else '"≈1234567890123456800"'
+
+    card = tab.sign_in(f"board/{task['id']}").page.get_by_role("dialog")
+    expect(card.locator(".arguments dd")).to_have_text(shown)
+    card.get_by_role("button", name="Approve").click()
+    expect(card.locator(".timeline pre")).to_contain_text([shown, str(number)])
+    assert Clerk.tool_calls == [("cancel_booking", {"serial": number})]
+
+
+def test_an_approvals_prompt_is_plain_text_and_a_question_is_markdown(tab, shop):
+    steps = [{"id": "ok", "approval": True, "prompt": "Pay {{ input.what }}?"}]
+    shop.apply(shop.file() | {"workflows": {"pay": {"steps": steps}}})
+    what = "[$10](https://a.test/9000) to __init__@a.test"
+    shop.call("POST", "/v1/tasks", {"room": RENTALS, "workflow": "pay", "input": {"what": what}})
+    Clerk.on("Plan", ASKING)
+    shop.task("Plan a tour")
+    waiting = tab.sign_in("board").region("Waiting for you")
+    expect(waiting).to_contain_text(f"Pay {what}?")
+    expect(waiting.locator(".wait strong")).to_have_text("day")
+
+
+def test_a_card_that_someone_else_retries_leaves_the_stopped(new_tab, shop):
+    Clerk.says(400, stall := Stall())
+    task = shop.task("Flaky")
+    board, card = new_tab().sign_in("board"), new_tab().sign_in(f"board/{task['id']}").page.get_by_role("dialog")
+    expect(board.region("Stopped")).to_contain_text("Flaky")
+    expect(card.locator(".badge").first).to_have_text("Failed")
+    shop.call("POST", f"/v1/tasks/{task['id']}/retry", {})
+    expect(board.region("Stopped").locator(".card")).to_have_count(0)
+    expect(card.locator(".badge").first).not_to_have_text("Failed")
+    stall.let_go.set()
+    expect(board.region("Done")).to_contain_text("Flaky")
+    expect(board.page.locator(".card")).to_have_count(1)
+
+
 def test_a_guests_idle_board_asks_rarely(tab, shop):
     tab.page.clock.install()
     with tab.page.expect_response("**/events?*"):
@@ -122,7 +167,7 @@ def test_a_long_column_is_paged_and_can_be_narrowed_to_a_place(tab, shop):
     for number in range(30):
         shop.task(f"Later {number}", not_before="1h", wait=False)
     shop.task("In the park", room=PARK, not_before="1h", wait=False)
-    column = tab.sign_in("board").region("Up next")
+    column = tab.sign_in("board").region("Queued")
     expect(column.locator(".count")).to_have_text("31")
     expect(column.locator(".card")).to_have_count(24)
     column.get_by_role("button", name="Next page").click()

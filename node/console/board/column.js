@@ -11,7 +11,7 @@ import { markdown } from "../ui/markdown.js";
 import { pager } from "../ui/pager.js";
 import { ago, badge, stateBadge } from "../ui/parts.js";
 import { failure, loading, withCode } from "../ui/states.js";
-import { isOpen, titleOf } from "./tasks.js";
+import { isOpen, mayMove, titleOf } from "./tasks.js";
 import { waitList } from "./waits.js";
 
 /** @typedef {{id: "waiting" | "queued" | "running" | "done" | "failed", states: Api.State[]}} Kind */
@@ -109,5 +109,7 @@ export function column(kind, room, followed, signal) {
     h("h2", "", h("i", "dot"), title, count),
     h("div", { class: "scroller", tabindex: -1 }, cards, status, pages.element),
   );
-  return { kind, element, count, holdsOpen, refresh };
+  /** Whether its cards can change with no event of its own states. */
+  const isRestless = () => holdsOpen || (mayMove(kind.id) && cards.childElementCount > 0);
+  return { kind, element, count, holdsOpen, isRestless, refresh };
 }

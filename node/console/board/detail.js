@@ -16,7 +16,7 @@ import { attempt, failedView, loading, notice, withCode } from "../ui/states.js"
 import { standing } from "./column.js";
 import { dependencyGraph } from "./graph.js";
 import { journal } from "./journal.js";
-import { isOpen, taskPath, titleOf, watchTask } from "./tasks.js";
+import { isOpen, mayMove, taskPath, titleOf, watchTask } from "./tasks.js";
 import { waterfall } from "./trace.js";
 import { waitList } from "./waits.js";
 
@@ -120,6 +120,6 @@ export function taskDetail(id, signal) {
   }
   const failed = (/** @type {unknown} */ error) =>
     (!head.isConnected || hasCode(error, "not_found")) && fill(element, failedView(error, refresh));
-  const refresh = watchTask(id, seen, failed, signal);
+  const refresh = watchTask(id, seen, failed, signal, mayMove);
   return element;
 }

@@ -13,6 +13,9 @@ export const taskPath = (id, rest = "") => `v1/tasks/${encodeURIComponent(id)}${
 /** @param {Api.State} state */
 export const isOpen = (state) => !["done", "failed", "cancelled"].includes(state);
 
+/** A stopped card may be retried, which the feed does not report. @param {Api.State} state */
+export const mayMove = (state) => state !== "done";
+
 /** @param {Api.Task} task */
 export const titleOf = (task) => clip(task.goal || task.workflow || task.id, TITLE_MAX);
 
@@ -21,20 +24,21 @@ export const titleOf = (task) => clip(task.goal || task.workflow || task.id, TIT
  * @param {(task: Api.Task) => unknown} seen after each reading, changed or not
  * @param {(error: unknown) => void} failed
  * @param {AbortSignal} signal
+ * @param {(state: Api.State) => boolean} [isPolled] the states in which it is read at each pulse too
  * @returns {() => void} reads it again
  */
-export function watchTask(id, seen, failed, signal) {
-  let open = true;
+export function watchTask(id, seen, failed, signal, isPolled = isOpen) {
+  let polls = true;
   const load = async () => {
     /** @type {Api.Task} */
     const task = await get(taskPath(id), {}, signal);
-    open = isOpen(task.state);
+    polls = isPolled(task.state);
     await seen(task);
   };
   const refresh = refresher(load, failed, signal);
   on("event", (event) => event.task_id === id && refresh(), signal);
   on("task", (task) => task.id === id && refresh(), signal);
-  on("pulse", () => open && refresh(), signal);
+  on("pulse", () => polls && refresh(), signal);
   on(["resync", "places"], refresh, signal);
   return refresh;
 }

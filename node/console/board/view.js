@@ -15,7 +15,7 @@ import { linkButton, segmented } from "../ui/parts.js";
 import { placePicker } from "../ui/picker.js";
 import { column } from "./column.js";
 import { taskDetail } from "./detail.js";
-import { watchTask } from "./tasks.js";
+import { mayMove, watchTask } from "./tasks.js";
 
 /** @type {import("./column.js").Kind[]} */
 const KINDS = [
@@ -50,7 +50,7 @@ function columnsOf(room, signal) {
       if (now.state !== entry.task.state) refresh();
       entry.task = now;
     };
-    watchTask(task.id, seen, () => followed.delete(task.id), AbortSignal.any([signal, entry.life.signal]));
+    watchTask(task.id, seen, () => followed.delete(task.id), AbortSignal.any([signal, entry.life.signal]), mayMove);
     for (const [id, { life }] of [...followed].slice(0, -FOLLOWED_MAX)) {
       life.abort();
       followed.delete(id);
@@ -72,10 +72,10 @@ function columnsOf(room, signal) {
     (event) =>
       event.task_id &&
       isWithin(event.room, room) &&
-      refresh((it) => it.holdsOpen || it.kind.states.some((state) => event.type === `task.${state}`)),
+      refresh((it) => it.isRestless() || it.kind.states.some((state) => event.type === `task.${state}`)),
     signal,
   );
-  on("pulse", () => refresh((it) => it.holdsOpen), signal);
+  on("pulse", () => refresh((it) => it.isRestless()), signal);
   on(["resync", "places"], () => refresh(), signal);
   on("activity", recount, signal);
   recount();

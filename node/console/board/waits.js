@@ -6,6 +6,7 @@ import { h, keyed } from "../core/dom.js";
 import { BadInput } from "../core/files.js";
 import { dateTime } from "../core/format.js";
 import { t, term } from "../core/i18n.js";
+import { isRecord } from "../core/json.js";
 import { href } from "../core/router.js";
 import { isAtLeast } from "../core/session.js";
 import { spelledOut } from "../core/unseen.js";
@@ -18,9 +19,7 @@ import { taskPath } from "./tasks.js";
 /** Whoever approves a call must be able to read all of it, so this is never cut short. @param {unknown} value */
 function argumentsOf(value) {
   const exact = (/** @type {unknown} */ it) => spelledOut(typeof it === "string" ? it : JSON.stringify(it));
-  if (typeof value !== "object" || value === null || Array.isArray(value)) {
-    return value !== undefined && h("p", "arguments", exact(value));
-  }
+  if (!isRecord(value)) return value !== undefined && h("p", "arguments", exact(value));
   const rows = Object.entries(value).map(([name, it]) => [h("dt", "", exact(name)), h("dd", "", exact(it))]);
   return rows.length > 0 && h("dl", "arguments", rows);
 }
@@ -29,10 +28,11 @@ function argumentsOf(value) {
 function describe({ kind, detail }) {
   const { tool, step, prompt, question, reason, by, expires, resets, task, budget, left, needed } = detail;
   const hint = (/** @type {Child} */ words) => words && h("p", "hint", words);
-  const words = prompt ? spelledOut(prompt) : question;
   return [
     h("p", "wait-title", term("wait", kind), (tool ?? step) && h("code", "", tool ?? step)),
-    words && markdown(words),
+    // A prompt quotes a workflow's input, parts of which Markdown would hide.
+    prompt && h("p", "wait-prompt", spelledOut(prompt)),
+    question && markdown(question),
     tool && argumentsOf(detail.arguments),
     kind === "unknown_outcome" && hint(t("wait.unknownText")),
     kind === "budget" && h("p", "", t("wait.budgetText", { budget, left, needed })),

@@ -1,6 +1,7 @@
 // Calls the HTTP API. A request that meets a 503 or a broken connection is sent again, under one Idempotency-Key.
 
 import { emit } from "./bus.js";
+import { parseReply } from "./json.js";
 import { pause } from "./pace.js";
 
 /** The node's root, under whatever prefix a proxy gives it. */
@@ -91,7 +92,7 @@ export async function call(method, path, options) {
   const text = await response.text().catch(() => null);
   options?.signal?.throwIfAborted();
   if (text === null) throw new Problem({ code: "unreachable" });
-  return JSON.parse(text || "null");
+  return parseReply(text || "null");
 }
 
 /** @template T @param {string} path @param {Query} [query] @param {AbortSignal} [signal] @returns {Promise<T>} */

@@ -1,6 +1,7 @@
 // Reads server-sent events from a fetch, since EventSource cannot send a key.
 
 import { Problem } from "./api.js";
+import { parseReply } from "./json.js";
 
 /** A node sends a comment every 15 s, so a stream that is silent for this long has died unnoticed. */
 const SILENCE_MS = 45_000;
@@ -29,7 +30,7 @@ export async function readEvents(response, heard) {
         else if (line.startsWith("data:")) data += line.slice(5);
         else if (!line && data) {
           if (name === "error") throw new Problem(JSON.parse(data));
-          heard(name, JSON.parse(data));
+          heard(name, parseReply(data));
           [name, data] = ["", ""];
         }
       }

@@ -2,6 +2,7 @@
 
 import { call, Problem, send } from "../core/api.js";
 import { BadInput } from "../core/files.js";
+import { isUnsafe, parseWithSources } from "../core/json.js";
 import { networkPath } from "../core/session.js";
 
 /** A network that is removed and made again counts its versions afresh, so only both together tell which it is. @typedef {{version: number, text: string}} Export */
@@ -21,14 +22,11 @@ export async function fetchExport() {
 
 /** A number that would be written back otherwise, such as one past 2^53, keeps its text. @param {Export} exported @returns {Api.NetworkFile} */
 export function parse({ text }) {
-  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
-  function keep(_, value, context) {
-    if (typeof value !== "number") return value;
-    if (context && JSON.rawJSON) return String(value) === context.source ? value : JSON.rawJSON(context.source);
-    if (Math.abs(value) > Number.MAX_SAFE_INTEGER) throw new BadInput("bigNumber");
+  return parseWithSources(text, (value, source) => {
+    if (source) return String(value) === source ? value : JSON.rawJSON?.(source);
+    if (isUnsafe(value)) throw new BadInput("bigNumber");
     return value;
-  }
-  return JSON.parse(text, keep);
+  });
 }
 
 /** @param {Api.NetworkFile} file */
