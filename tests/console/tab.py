@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from harness import KEY
-from playwright.sync_api import Browser, ConsoleMessage, Dialog, Locator, Request, expect, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Dialog, Locator, Request, Route, expect, sync_playwright
 from shop import Position
 
 from cluster import until
@@ -135,6 +135,20 @@ class Tab:
         for _ in range(18):
             clock.run_for(1500)
         return asked
+
+    def hold(self, pattern: str) -> Callable[[], None]:
+        """Keeps matching requests from the node, and gives what lets them go."""
+        held: list[Route] = []
+        is_open = False
+
+        def let_go() -> None:
+            nonlocal is_open
+            is_open = True
+            for route in held:
+                route.continue_()
+
+        self.page.route(pattern, lambda route: route.continue_() if is_open else held.append(route))
+        return let_go
 
     def go(self, address: str) -> None:
         self.page.evaluate("(address) => { location.hash = `#/${address}`; }", address)

@@ -67,6 +67,27 @@ def test_a_room_is_drawn_and_a_click_routes_into_it(tab, shop):
     assert shop.apply(json.loads(text))["changes"] == []
 
 
+def test_drawing_waits_for_a_slow_map(tab):
+    let_go = tab.hold("**/harbour/map")
+    tab.enter_key().button("Edit borders").click()
+    expect(tab.region("Edit borders").get_by_role("status", name="Loading")).to_be_visible()
+    let_go()
+    tab.button("Draw a room").click()
+    tab.page.get_by_label("Name").fill("Test Yard")
+    tab.click_at(*YARD)
+    tab.button("Review the change").click()
+    expect(tab.page.locator(".changes li")).to_have_text([f"New{NEW_ROOM}"])
+
+
+def test_a_file_that_is_dropped_on_a_slow_map_makes_rooms(tab):
+    let_go = tab.hold("**/harbour/map")
+    tab.enter_key().drop(".map-stage", "zones.geojson", collection(("Test Yard", square(*YARD[0], 0.005))))
+    expect(tab.region("Edit borders").get_by_role("status", name="Loading")).to_be_visible()
+    let_go()
+    tab.button("Review the change").click()
+    expect(tab.page.locator(".changes li")).to_have_text([f"New{NEW_ROOM}"])
+
+
 def test_a_double_click_or_a_held_key_does_not_apply_what_is_unread(tab, shop):
     sent = []
     tab.page.on("request", lambda request: request.method == "PUT" and sent.append(request.url))

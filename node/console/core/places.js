@@ -65,6 +65,20 @@ export function followPlaces(signal) {
   on(["activity", "tick", "resync"], refresher(load, failed, signal), signal);
 }
 
+/** Ends once the places have been loaded. @returns {Promise<void>} */
+export function placesLoaded() {
+  const [known, life] = [places(), new AbortController()];
+  return new Promise((resolve) => {
+    const check = () => {
+      if (!known.version) return;
+      life.abort();
+      resolve();
+    };
+    on("places", check, life.signal);
+    check();
+  });
+}
+
 /** @param {string} path */
 export const parentOf = (path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 

@@ -6,7 +6,7 @@
 import { hasCode, list, Problem } from "../core/api.js";
 import { emit } from "../core/bus.js";
 import { BadInput } from "../core/files.js";
-import { idOf, isPopUp, nameOf, parentOf, places } from "../core/places.js";
+import { idOf, isPopUp, nameOf, parentOf, places, placesLoaded } from "../core/places.js";
 import { networkPath, remembered } from "../core/session.js";
 import { atlas } from "../map/atlas.js";
 import { Shape } from "../map/shape.js";
@@ -86,6 +86,7 @@ export class Draft {
     try {
       const { outlines, skipped } = await readGeoJson(source);
       const [shapes, properties] = [outlines.map((it) => new Shape(it.polygons)), namingProperties(outlines)];
+      await placesLoaded();
       const use = this.path ? "border" : atlas().box ? "room" : "community";
       const [base, property] = [await fetchExport().catch(() => ({ version: places().version })), properties[0] ?? ""];
       this.file = { name: source.name, outlines, shapes, skipped, properties, property, use, base };

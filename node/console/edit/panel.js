@@ -1,9 +1,10 @@
 // The editor's panel, which leads from choosing what to change to applying it.
 
+import { on } from "../core/bus.js";
 import { fill, h, show } from "../core/dom.js";
 import { BadInput } from "../core/files.js";
 import { t } from "../core/i18n.js";
-import { findPlaces, fullNameOf } from "../core/places.js";
+import { findPlaces, fullNameOf, places } from "../core/places.js";
 import { atlas } from "../map/atlas.js";
 import { union } from "../map/camera.js";
 import { ask } from "../ui/dialog.js";
@@ -165,6 +166,8 @@ export function editPanel(map, close, signal) {
       return ["review", () => reviewStep(draft, review), () => [backTo({ review: null }), apply()]];
     }
     if (file) return ["file", () => fileStep(draft, file), () => [backTo({ file: null }), check()]];
+    // An edit belongs to the version of the map that it is begun on.
+    if (!sketch && !places().version) return ["waiting", loading, () => null];
     if (!sketch) return ["start", startStep, () => null];
     const body = () => (path ? h("h3", "", fullNameOf(path)) : [h("h3", "", t("edit.newRoom")), newRoomFields(draft)]);
     return ["sketch", body, () => [button(t("edit.discard"), () => discard(() => {})), check()]];
@@ -190,6 +193,7 @@ export function editPanel(map, close, signal) {
   }
 
   draft.changed = () => signal.aborted || render();
+  on("places", () => shownStage === "waiting" && render(), signal);
   map.add(editLayer(map, draft), signal);
   render();
   const head = h(

@@ -46,13 +46,13 @@ export function mapView(signal) {
   map.onresize = () => chat.place.position && !edits.isOpen && reveal(chat.place.position);
 
   const fitAll = () => map.fit(atlas().box ?? [0, 0, 1, 1]);
-  /** A room that the address names, until the places have come. */
+  /** The place to bring into sight once the places have come. The chat does not wait for them. */
   let wanted = "";
 
   /** @param {string} path */
   function goTo(path) {
-    const region = atlas().of(path);
-    if (region) map.fit(region.shape.box, { share: 0.5 });
+    wanted = path;
+    placesChanged();
     if (!edits.isOpen) chat.moveTo({ path });
   }
 
@@ -76,7 +76,8 @@ export function mapView(signal) {
       map.fit(box, { at: "once" });
     }
     if (wanted && places().version) {
-      goTo(wanted);
+      const region = atlas().of(wanted);
+      if (region) map.fit(region.shape.box, { share: 0.5 });
       wanted = "";
     }
     renderCover();
@@ -158,8 +159,7 @@ export function mapView(signal) {
     go({ rest, query }) {
       const agent = query.get("agent");
       if (agent) chat.choose(agent);
-      wanted = rest;
-      if (rest) placesChanged();
+      if (rest) goTo(rest);
       // The address was a request, and a reload should not make it again.
       rewrite(href("map"));
     },
