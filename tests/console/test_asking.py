@@ -1,7 +1,8 @@
 """Asking on the map."""
 
+import pytest
 from playwright.sync_api import expect
-from shop import AT_SEA, CANCELLING, IN_DOWNTOWN, IN_PARK, PARK, RENTALS, Clerk
+from shop import AT_SEA, CANCELLING, IN_DOWNTOWN, IN_PARK, PARK, RENTALS, REPAIRS, Clerk
 from tab import PHONE
 from world import Stall, call
 
@@ -51,6 +52,56 @@ def test_a_failed_turn_is_tried_again_as_one_turn(tab, shop):
     expect(reply.get_by_text("Why this room")).to_be_visible()
     expect(reply).to_contain_text("$12")
     assert [it["messages"] for it in shop.call("GET", "/v1/conversations")["items"]] == [2]
+
+
+def test_a_room_in_the_address_answers_before_the_map_has_come(tab, shop):
+    let_go = tab.hold("**/harbour/map")
+    expect(tab.enter_key(f"map/{RENTALS}").say(PRICE)).to_contain_text("$12")
+    let_go()
+    tab.map()
+    expect(tab.say("And a tandem?")).to_have_attribute("aria-busy", "false")
+    assert [it["messages"] for it in shop.call("GET", "/v1/conversations")["items"]] == [4]
+
+
+@pytest.mark.parametrize("by", ["agent", "staff"])
+def test_the_new_rooms_agent_answers_after_a_transfer(tab, shop, by):
+    def conversation():
+        [it] = shop.call("GET", "/v1/conversations")["items"]
+        return it
+
+    file = shop.file()
+    file["agents"]["bookings"]["capabilities"].append("conversation.transfer")
+    shop.apply(file)
+    if by == "agent":
+        Clerk.says([call("transfer", room="repairs", reason="Brakes.")], "Moved.")
+    # With no feed, only replies tell of the transfer.
+    tab.page.route("**/events?*", lambda route: route.abort())
+    choice = tab.sign_in(f"map/{RENTALS}").page.get_by_label("Agent")
+    choice.select_option("bookings")
+    expect(tab.say("My brakes squeak.")).to_have_attribute("aria-busy", "false")
+    if by == "staff":
+        shop.call("POST", f"/v1/conversations/{conversation()['id']}/transfer", {"room": REPAIRS})
+    expect(choice).to_have_value("assistant" if by == "agent" else "bookings")
+    expect(tab.say("And now?")).to_have_attribute("aria-busy", "false")
+    expect(choice).to_have_value("assistant")
+    assert (conversation()["room"], conversation()["agent"]) == (REPAIRS, "assistant")
+
+    choice.select_option("bookings")
+    Clerk.on("Cancel", CANCELLING)
+    for message in ["Cancel it.", "Thank you."]:
+        expect(tab.say(message)).to_have_attribute("aria-busy", "false")
+        assert conversation()["agent"] == "bookings"
+
+
+def test_a_first_turn_that_called_the_staff_outlasts_a_reload(tab, shop):
+    Clerk.says([call("call_staff", reason="Charged twice.")], Stall("Calling them."))
+    expect(tab.sign_in(f"map/{RENTALS}").say("I want a person.")).to_contain_text("Calling")
+    tab.page.reload()
+    [conversation] = shop.call("GET", "/v1/conversations")["items"]
+    shop.call("POST", f"/v1/conversations/{conversation['id']}/messages", {"content": "We are here."})
+    expect(tab.text("We are here.").first).to_be_visible()
+    expect(tab.say("Thank you.")).to_have_attribute("aria-busy", "false")
+    assert len(shop.call("GET", "/v1/conversations")["items"]) == 1
 
 
 def test_the_captain_makes_cards_and_one_is_approved_and_finishes(tab):

@@ -100,6 +100,34 @@ def test_a_reply_streams_and_the_chat_outlasts_a_reload(tab, shop):
     assert [it for it in loaded if re.search(r"shell|views|/map/|panel\.js", it)] == []
 
 
+@pytest.mark.parametrize("cut_by", ["reload", "stop", "failure"])
+def test_a_first_turn_that_calls_the_staff_and_is_cut_short_keeps_its_conversation(tab, shop, cut_by):
+    shop.switch(brand=BRAND | {"visitors": {"requests_per_minute": 600}})
+    Clerk.says([call("call_staff", reason="Charged twice.")], 400 if cut_by == "failure" else Stall("Calling them."))
+    reply = tab.visit("Downtown").say("I want a person.")
+    expect(reply.get_by_role("alert") if cut_by == "failure" else reply.get_by_text("Calling")).to_be_visible()
+    if cut_by == "reload":
+        tab.page.reload()
+    elif cut_by == "stop":
+        tab.page.get_by_role("button", name="Stop").click()
+    expect(tab.text("talking to our staff")).to_be_visible()
+    shop.call("POST", f"{conversation(shop)}/messages", {"content": "We are here."})
+    expect(tab.page.locator(".by-staff p")).to_have_text(["We are here."])
+    expect(tab.say("Thank you.")).to_have_attribute("aria-busy", "false")
+    assert len(shop.call("GET", "/v1/conversations")["items"]) == 1
+
+
+@pytest.mark.parametrize("calls_staff", [True, False])
+def test_the_message_after_a_failed_first_turn_joins_any_conversation_that_it_left(tab, shop, calls_staff):
+    shop.switch(brand=BRAND | {"visitors": {"requests_per_minute": 600}})
+    Clerk.says(*[[call("call_staff", reason="Charged twice.")]] * calls_staff, 400)
+    tab.page.route("**/events?*", lambda route: route.abort())
+    expect(tab.visit("Downtown").say("Hello").get_by_role("alert")).to_be_visible()
+    reply = tab.say("What is the phone number?")
+    expect(tab.text("talking to our staff") if calls_staff else reply.get_by_text("212-555-0141")).to_be_visible()
+    assert len(shop.call("GET", "/v1/conversations")["items"]) == 1
+
+
 def test_a_question_is_answered_and_a_tasks_result_arrives(tab, shop):
     shop.switch(brand=BRAND)
     Clerk.on("Cancel", [call("ask_person", question="Which booking?")], CANCELLING, "It is cancelled.")

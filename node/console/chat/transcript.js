@@ -3,6 +3,9 @@
 // It outlives its view, so a reply goes on while the person looks at the board, and the tab keeps it across a reload.
 // Each new place begins a conversation, and the earlier ones stay in sight above it. One that is with the staff goes on
 // when its room is picked again.
+//
+// A first turn that is cut short may or may not have left a conversation, as by calling the staff, and a tool that is
+// still running may yet do so. Its id is kept, and the chat goes on with it if it turns out to exist.
 
 import { get, hasCode, list, newOnce, Problem, send } from "../core/api.js";
 import { pause, succession } from "../core/pace.js";
@@ -30,6 +33,15 @@ import { tab } from "../core/store.js";
  * @property {string | null} [note]
  * @property {"writing" | "failed" | "stopped" | "truncated" | "passed"} [state] `passed` is to the staff
  */
+/**
+ * A message on its way.
+ * @typedef {object} Turn
+ * @property {Line} line its reply
+ * @property {Where} place
+ * @property {string} agent the one that was shown when it was sent
+ * @property {object} body
+ * @property {object} [otherwise] the body to send if the conversation turns out not to exist
+ */
 
 const LINES_MAX = 100;
 const TRIES = 3;
@@ -45,7 +57,11 @@ export class Transcript {
   held = null;
   reason = "";
   agent = "assistant";
+  /** Whether the person has chosen the agent since the last reply. If not, the node knows better who answers. */
+  isChosen = false;
   conversation = "";
+  /** The conversation that a first turn was given, until it is known to exist. */
+  begun = "";
   /** @type {Api.Mode} */
   mode = "agent";
   /** @type {Line[]} */
@@ -99,8 +115,22 @@ export class Transcript {
 
   /** @param {string} agent */
   choose(agent) {
-    this.agent = agent;
+    Object.assign(this, { agent, isChosen: true });
     this.#changed();
+  }
+
+  /** Looks out for a conversation that a first turn may leave. @param {string} id */
+  lookOutFor(id) {
+    this.begun = id;
+    this.read[id] ??= 0;
+    this.#changed();
+  }
+
+  /** Goes on in a conversation, whatever the place is still being routed to. @param {string} conversation */
+  #enter(conversation) {
+    this.#nextRoute();
+    this.#routing = null;
+    Object.assign(this, { conversation, begun: "" });
   }
 
   /** Picks a place, and asks where it routes. @param {Where} place */
@@ -110,7 +140,7 @@ export class Transcript {
     // Until the place is known to lead elsewhere, a message still goes to the staff.
     if (this.mode !== "human") Object.assign(this, afresh);
     else if (room && conversation) this.held = { conversation, room, landing };
-    Object.assign(this, { place, room: "", reason: "" });
+    Object.assign(this, { place, room: "", reason: "", begun: "" });
     this.#routing = "pending";
     this.#changed();
     try {
@@ -141,27 +171,26 @@ export class Transcript {
 
   /** @param {string} message */
   say(message) {
-    const [{ position, path }, { conversation, agent }] = [this.place, this];
-    const location = position && { lon: position[0], lat: position[1] };
-    const where = conversation ? { conversation_id: conversation } : { network: this.#network, location, room: path };
+    const { place, conversation, begun, agent } = this;
+    const location = place.position && { lon: place.position[0], lat: place.position[1] };
+    const [id, named] = [conversation || begun, agent === "assistant" ? undefined : agent];
+    const opening = { message, agent: named, network: this.#network, location, room: place.path };
     /** @type {Line} */
     const line = { id: newOnce(), role: "assistant", content: "", agent };
     if (this.#failure) this.#failure.line.state = "stopped";
-    this.lines.push({ id: newOnce(), role: "user", content: message, opens: !conversation }, line);
-    this.#run(
-      line,
-      { ...where, message, agent: agent === "assistant" && !conversation ? undefined : agent },
-      this.place,
-    );
+    this.lines.push({ id: newOnce(), role: "user", content: message, opens: !id }, line);
+    // A new conversation keeps the agent of the last, even if its first turn is cut short.
+    if (!conversation && named) this.isChosen = true;
+    const body = id ? { message, agent: this.isChosen ? agent : undefined, conversation_id: id } : opening;
+    this.#run({ line, place, agent, body, otherwise: begun ? opening : undefined });
   }
 
   /**
    * The line's id is the turn's Idempotency-Key, so however often it is tried, it is one turn.
-   * @param {Line} line
-   * @param {object} body
-   * @param {Where} place
+   * @param {Turn} turn
    */
-  async #run(line, body, place) {
+  async #run(turn) {
+    const { line } = turn;
     this.#turn = new AbortController();
     this.#failure = null;
     const { signal } = this.#turn;
@@ -170,19 +199,21 @@ export class Transcript {
       this.#changed();
       try {
         const response = await send("POST", "v1/chat", {
-          body: { ...body, stream: true },
+          body: { ...turn.body, stream: true },
           once: line.id,
           signal,
           tries: 1,
         });
-        await readEvents(response, (name, data) => this.#heard(line, place, name, data));
+        await readEvents(response, (name, data) => this.#heard(turn, name, data));
         if (line.state === "writing") throw new Problem({ code: "unreachable" });
       } catch (error) {
         if (signal.aborted) line.state = "stopped";
+        else if (turn.otherwise && hasCode(error, "not_found", "room_removed"))
+          Object.assign(turn, { body: turn.otherwise, otherwise: undefined });
         else if (error instanceof Problem && error.isPassing && tried < TRIES) await pause(1000 * tried, signal);
         else {
           line.state = "failed";
-          this.#failure = { line, error, retry: () => this.#run(line, body, place) };
+          this.#failure = { line, error, retry: () => this.#run(turn) };
           // It was deleted or lost its room, so the next message begins another.
           if (hasCode(error, "not_found", "room_removed")) this.conversation = "";
         }
@@ -192,10 +223,14 @@ export class Transcript {
     this.#changed();
   }
 
-  /** @param {Line} line @param {Where} place @param {string} name @param {Api.Reply & Api.ToolCall & {text: string}} data */
-  #heard(line, place, name, data) {
-    if (name === "routed") Object.assign(line, { room: data.room, agent: data.agent, reason: data.reason });
-    else if (name === "delta") line.content += data.text;
+  /** @param {Turn} turn @param {string} name @param {Api.Reply & Api.ToolCall & {text: string}} data */
+  #heard(turn, name, data) {
+    const { line, place, agent } = turn;
+    if (name === "routed") {
+      turn.otherwise = undefined;
+      Object.assign(line, { room: data.room, agent: data.agent, reason: data.reason });
+      if (place === this.place && !this.conversation) this.lookOutFor(data.conversation_id);
+    } else if (name === "delta") line.content += data.text;
     else if (name === "tool") {
       const known = line.tools?.find((it) => it.id === data.id);
       if (known) known.status = data.status;
@@ -208,10 +243,12 @@ export class Transcript {
       this.read[conversation] ??= 0;
       // The person may have picked another place while the reply was being written.
       if (place === this.place) {
-        this.#nextRoute();
-        this.#routing = null;
-        if (room !== this.room) this.reason = room === line.room ? data.reason : "";
-        Object.assign(this, { conversation, room, mode });
+        const isTransferred = room !== line.room;
+        this.#enter(conversation);
+        if (room !== this.room) this.reason = isTransferred ? "" : data.reason;
+        Object.assign(this, { room, mode });
+        if (reply !== null && agent === this.agent)
+          Object.assign(this, { agent: isTransferred ? "assistant" : data.agent, isChosen: false });
       }
     }
     this.#changed(false);
@@ -229,12 +266,14 @@ export class Transcript {
       if (this.read[id] !== from) return;
       this.read[id] += items.length;
       this.lines.push(...items.filter((it) => it.author || it.outcome).map((it) => lineOf(it, room, agent)));
-      if (id === this.conversation && room !== this.room) Object.assign(this, { room, reason: "", agent });
+      if (id === this.begun) this.#enter(id);
+      if (id === this.conversation && room !== this.room)
+        Object.assign(this, { room, reason: "", agent, isChosen: false });
       if (id === this.conversation) this.mode = mode;
       if (id === this.held?.conversation) this.held = mode === "human" ? { ...this.held, room } : null;
     } catch (error) {
       if (!hasCode(error, "not_found")) throw error;
-      delete this.read[id];
+      if (id !== this.begun) delete this.read[id];
       if (id === this.held?.conversation) this.held = null;
     }
     this.#changed();
@@ -244,9 +283,8 @@ export class Transcript {
   async resume({ id, room, agent, mode, messages }) {
     const from = Math.max(messages - LINES_MAX, 0);
     const { items } = await messagesOf(id, from);
-    this.#nextRoute();
-    this.#routing = null;
-    Object.assign(this, { place: { path: room }, room, landing: room, reason: "", agent, mode, conversation: id });
+    this.#enter(id);
+    Object.assign(this, { place: { path: room }, room, landing: room, reason: "", agent, isChosen: false, mode });
     Object.assign(this, { lines: items.map((it) => lineOf(it, room, agent)), read: { [id]: from + items.length } });
     this.#changed();
   }

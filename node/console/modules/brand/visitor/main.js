@@ -57,8 +57,13 @@ async function restore(branches, signal) {
   }
   if (!chat.room && branches.length < 2) await chat.moveTo({ path: branches[0]?.path });
   else if (!chat.room && place) await chat.moveTo(place);
+  // The page may have been left in its first turn, whose tool has yet to call the staff.
+  if (conversation && chat.room && !chat.conversation) chat.lookOutFor(conversation);
+  let { begun } = chat;
   chat.watch(() => {
-    if (chat.room && !chat.isBusy) remember({ place: chat.place, conversation: chat.conversation });
+    if (chat.isBusy ? chat.begun === begun : !chat.room) return;
+    begun = chat.begun;
+    remember({ place: chat.place, conversation: chat.conversation || begun });
   }, signal);
   return chat;
 }
