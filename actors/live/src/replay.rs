@@ -103,8 +103,8 @@ impl Replay {
 
     fn compare(&mut self, start: &Start) {
         let Some(atlas) = &self.policies else { return };
-        let (name, found) = (&*start.agent, room_in(atlas, &start.room).filter(|_| !start.pop_up));
-        if found.is_none() && !start.pop_up {
+        let (name, found) = (&*start.agent, room_in(atlas, &start.room));
+        if found.is_none() && !(start.pop_up && community_in(atlas, &start.room).is_some()) {
             self.warnings.insert(format!("the file has no room {}, so nothing is done there", start.room));
         }
         for other in found.into_iter().flat_map(|room| atlas.live_agents(room).into_keys()) {
@@ -203,11 +203,11 @@ fn room_in(atlas: &Atlas, path: &str) -> Option<RoomIx> {
     atlas.find_room(&community.id, id).or_else(renamed)
 }
 
-/// A file's agent for a recorded room. A pop-up is in no file, so it has its community's, or else its own as recorded.
+/// A file's agent for a recorded room. A pop-up that the file lacks has its community's, or else its own as recorded.
 fn policy_in(atlas: &Atlas, Start { room, agent, pop_up, policy, .. }: &Start) -> Option<Arc<LiveAgent>> {
-    if !pop_up {
-        return atlas.live_agents(room_in(atlas, room)?).get(&**agent).copied().cloned();
+    if let Some(room) = room_in(atlas, room) {
+        return atlas.live_agents(room).get(&**agent).copied().cloned();
     }
-    let above = [&atlas.community(community_in(atlas, room)?).settings, &atlas.network().settings];
+    let above = [&atlas.community(community_in(atlas, room).filter(|_| *pop_up)?).settings, &atlas.network().settings];
     Some(Arc::clone(above.iter().find_map(|level| level.live.get(&**agent)).unwrap_or(policy)))
 }

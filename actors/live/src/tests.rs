@@ -223,6 +223,8 @@ fn a_room_is_followed_through_a_rename_and_only_a_pop_up_goes_on_without_the_fil
     let renamed = "- id: new\n  was: west\n  rooms:\n  - id: counter\n    was: desk\n    live:\n      it:AGENT";
     assert_eq!(replayed(false, renamed).0, 0);
     assert_eq!(replayed(true, "- id: west").0, 0);
+    assert_ne!(replayed(true, "- {id: west, rooms: [{id: desk}]}").0, 0);
+    assert!(replayed(true, "- id: east").1.contains("no room"));
     for changed in ["- id: west", "- {id: west, rooms: [{id: counter, was: desk}]}"] {
         let (differences, warnings, acts) = replayed(false, changed);
         assert_eq!((differences, warnings.contains("no room acme/west/desk")), (acts, !changed.contains("was")));

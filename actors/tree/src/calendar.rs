@@ -92,6 +92,7 @@ mod tests {
 
     #[test]
     fn every_zones_clock_is_the_one_that_its_opening_hours_go_by() {
+        let mut checked = 0;
         for name in TimeZoneDatabase::bundled().available() {
             for day in ["2027-01-13", "2027-07-14"] {
                 let file = format!("network: a\ntimezone: {name}\nhours: 09:00-17:00");
@@ -100,8 +101,10 @@ mod tests {
                 let opens = parse_local("at", &format!("{day}T09:00"), name.as_str(), true).unwrap().0;
                 let diary = atlas.community_diary(0).unwrap();
                 assert!(diary.is_open(opens) && !diary.is_open(opens - 1), "{name} {day}");
+                checked += 1;
             }
         }
+        assert!(checked > 800, "{checked}");
     }
 
     #[test]

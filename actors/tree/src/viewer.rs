@@ -39,15 +39,21 @@ impl Viewer {
         (self.user.is_some() || self.grant.role == Role::Guest).then(|| self.owner())
     }
 
-    /// This viewer, kept to the records of an end user or a guest, if `owner` is one.
-    pub(crate) fn confined(&self, view: &View, owner: Owner) -> Result<Option<Self>, StoreError> {
-        Ok(match owner {
-            Owner::User(user) => Some(Self { user: Some(user), ..self.clone() }),
-            Owner::Key(key) if view.key(key)?.is_none_or(|it| it.grant.role == Role::Guest) && key != KeyId::ROOT => {
-                Some(Self { key, grant: Grant { role: Role::Guest, ..self.grant.clone() }, user: None })
-            }
-            _ => None,
-        })
+    /// If a conversation is an end user's or a guest's, that person, with no more reach than either their key or this one.
+    pub(crate) fn as_owner_of(&self, view: &View, conversation: &Conversation) -> Result<Option<Self>, StoreError> {
+        let theirs = view.standing(conversation.key)?;
+        let (key, role, user) = match &conversation.owner {
+            Owner::User(user) => (self.key, Role::Member, Some(user.clone())),
+            Owner::Key(key) if theirs.as_ref().is_none_or(|it| it.role == Role::Guest) => (*key, Role::Guest, None),
+            _ => return Ok(None),
+        };
+        let (own, mut grant) = (&self.grant, Grant { role, audience: Vec::new(), ..self.grant.clone() });
+        if let Some(theirs) = theirs {
+            let named = own.audience.iter().chain(&theirs.audience);
+            grant.audience.extend(named.filter(|it| own.is_in(it) && theirs.is_in(it)).cloned());
+            grant.scope = if own.scope.covers(theirs.scope) { theirs.scope } else { own.scope };
+        }
+        Ok(Some(Self { key, grant, user }))
     }
 
     /// Whether a conversation, task or event of `owner` in `room`, which `key` began, is in sight.

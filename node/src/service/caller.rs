@@ -157,7 +157,8 @@ impl Caller {
     }
 
     pub(super) fn may_ask(&self, layout: &Layout, room: RoomIx, agent: &str) -> bool {
-        layout.atlas().agent(room, agent).is_some_and(|found| self.is_staff() || agent == DEFAULT_AGENT || found.public)
+        layout.atlas().is_open_to_guests(room, agent)
+            || (self.is_staff() && layout.atlas().agent(room, agent).is_some())
     }
 
     /// Whether the key could itself have given a run to its agent.

@@ -90,5 +90,5 @@ pub(super) fn of_pop_ups(
             }
         }
     }
-    Ok((gone, warnings))
+    Ok((gone, few(warnings)))
 }

@@ -211,15 +211,20 @@ async fn a_night_holds_one_message_of_a_campaign_which_ends_with_its_authors_key
 #[tokio::test]
 async fn opting_out_of_a_place_holds_for_rooms_there_that_were_never_subscribed_to() {
     let node = with_rules(json!({})).await;
-    for (user, place) in [("ann", DESK), ("bo", "acme/west")] {
+    for (user, place) in [("ann", DESK), ("bo", "acme/west"), ("cy", "acme")] {
         node.root.post("/v1/opt-outs", json!({ "user": user, "room": place })).await.ok();
         node.root.subscribe(user, json!({ "room": DESK })).await.refused(409, "opted_out");
-        node.root.subscribe(user, json!({ "room": FAR_DESK })).await.ok();
+        let left = &node.root.get(&format!("/v1/subscriptions?user={user}")).await.ok()["items"][0]["left"];
+        assert_eq!(*left, json!(Vec::from_iter((place != "acme").then_some(place))));
         node.root.subscribe(user, json!({ "room": DESK, "rejoin": true })).await.ok();
         node.root.subscribe(user, json!({ "room": DESK })).await.ok();
     }
-    node.root.subscribe("ann", json!({ "room": VAULT })).await.ok();
-    node.root.subscribe("bo", json!({ "room": VAULT })).await.refused(409, "opted_out");
+    for (user, room) in [("ann", VAULT), ("bo", FAR_DESK)] {
+        node.root.subscribe(user, json!({ "room": room })).await.ok();
+    }
+    for (user, room) in [("bo", VAULT), ("cy", FAR_DESK)] {
+        node.root.subscribe(user, json!({ "room": room })).await.refused(409, "opted_out");
+    }
 }
 
 #[tokio::test]

@@ -121,3 +121,21 @@ async fn a_guests_post_wakes_no_agent_that_is_closed_to_guests() {
     let goals = node.root.column("/v1/tasks", "goal").await;
     assert!(goals.len() == 1 && goals[0].ends_with("the staff's"), "{goals:?}");
 }
+
+#[tokio::test]
+async fn a_staff_feed_stays_closed_when_the_staff_write_in_a_guests_conversation() {
+    let node = with_modules(json!({ "social": true }), json!({})).await;
+    node.edit(|file| {
+        file["communities"][0]["rooms"].as_array_mut().unwrap().push(json!({ "id": "lobby", "audience": ["staff"] }));
+    })
+    .await;
+    let staff = node.root.make_key(json!({ "role": "member", "scope": "acme", "audience": ["staff"] })).await;
+    staff.post("/v1/posts", json!({ "room": "acme/west", "text": "rota" })).await.ok();
+    let wish = json!({ "feed": "community" });
+    assert!(staff.has_agent_call("social__read", wish.clone()).await.contains("rota"));
+    let begun = node.root.key_of("guest").await.chat(json!({ "room": DESK, "message": "hi" })).await.ok();
+    let turn =
+        json!({ "conversation_id": begun["conversation_id"], "message": script(json!([[["social__read", wish]]])) });
+    let reply = staff.chat(turn).await.ok();
+    assert!(text(&reply["reply"]).contains("there is no feed"), "{reply}");
+}

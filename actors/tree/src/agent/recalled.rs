@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use wardroom_models::estimate_tokens;
 use wardroom_raft::View;
 use wardroom_space::Recall;
-use wardroom_state::{Keeper, Memory, Order, Owner, Source, Sources, Speaker, StoreError};
+use wardroom_state::{Conversation, Keeper, Memory, Order, Source, Sources, Speaker, StoreError};
 
 use super::scene::Scene;
 use super::stop::Stop;
@@ -140,10 +140,10 @@ impl Scene {
 }
 
 impl Worker<'_> {
-    /// Whose conversation this is, if it is a member's run in someone else's, who will read what it says and cites.
-    pub(super) fn visited(&self) -> Result<Option<Owner>, StoreError> {
+    /// The conversation, if this is a member's run in someone else's, who will read what it says and cites.
+    pub(super) fn visited(&self) -> Result<Option<Conversation>, StoreError> {
         let conversation = self.origin.conversation.map(|id| self.context.replica.view().conversation(id));
-        Ok(conversation.transpose()?.flatten().map(|it| it.owner).filter(|owner| *owner != self.origin.owner))
+        Ok(conversation.transpose()?.flatten().filter(|conversation| conversation.owner != self.origin.owner))
     }
 
     /// A search with the room's settings. A visitor's finds only what is for everyone.

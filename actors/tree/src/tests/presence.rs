@@ -92,6 +92,16 @@ fn jitter_in_a_street_or_at_a_crossroads_leads_back_into_no_room() {
 }
 
 #[test]
+fn someone_who_steps_back_into_a_small_room_is_found_there_in_the_end() {
+    let rooms = [("a", 100.0), ("b", 136.0)].map(|(id, west)| json!({ "id": id, "area": strip(west, west + 30.0) }));
+    let file =
+        json!({ "network": "acme", "communities": [{ "id": "town", "area": strip(0.0, 400.0), "rooms": rooms }] });
+    let stand = |seconds| [115.0, 151.0].into_iter().chain(vec![115.0; seconds]).map(|east| at(east, 200.0));
+    assert_eq!(crossings_on(&file.to_string(), stand(300)), ["a", "b"]);
+    assert_eq!(crossings_on(&file.to_string(), stand(301)), ["a", "b", "a"]);
+}
+
+#[test]
 fn a_visit_begins_no_earlier_than_the_dwell_in_the_last() {
     let layout = draft(&map(200.0, "east", false), None).layout;
     let (mut tracker, root) = (Tracker::new(layout, Vec::new(), 0), Arc::new(Grant::ROOT));

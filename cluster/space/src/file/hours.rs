@@ -6,6 +6,8 @@ use super::Reader;
 use super::fields::Field;
 use super::problems::quote;
 use crate::hours::{Days, Span, parse_dates, parse_days, parse_spans, split_week};
+use crate::modules::Module as _;
+use crate::modules::calendar::Calendar;
 use crate::{Holiday, Hours, Network, Settings};
 
 const USUAL: &str = "usual";
@@ -97,9 +99,11 @@ pub(super) fn review_hours(network: &Network, reader: &Reader) {
             .map(move |room| (&community.id, [&room.settings, &community.settings, &network.settings]))
     });
     let in_module = |level: &Settings| level.modules.values().flatten().any(|module| module.has_hours());
+    let in_calendar =
+        |level: &Settings| level.modules.get(Calendar::NAME).into_iter().flatten().any(|module| module.has_hours());
     let levels = || paths.clone().flat_map(|(_, levels)| levels);
     if levels().all(|level| level.hours.is_none()) {
-        let has_holidays = levels().any(|level| !level.holidays.is_empty()) && !levels().any(in_module);
+        let has_holidays = levels().any(|level| !level.holidays.is_empty()) && !levels().any(in_calendar);
         for (key, _) in [("holidays", has_holidays), ("prefer_open", network.prefer_open)].iter().filter(|it| it.1) {
             reader.warn(None, format!("`{key}` has no effect, since no place has `hours`"));
         }

@@ -81,7 +81,8 @@ impl Network {
     /// What would keep such a room, which was read for another version, from opening under this one.
     pub fn faults_of_room(&self, community: usize, room: &Room) -> Vec<String> {
         // Only these name anything of the network's, and reading a room again is slow.
-        let names_any = !(room.settings.agents.is_empty() && room.settings.live.is_empty());
+        let names_any =
+            !(room.settings.agents.is_empty() && room.settings.live.is_empty() && room.settings.modules.is_empty());
         let Some(Value::Object(mut keys)) = names_any.then(|| crate::export::room(room).into()) else {
             return Vec::new();
         };

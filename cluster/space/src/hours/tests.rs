@@ -193,6 +193,7 @@ fn hours_that_cannot_work_as_meant_are_warned_of() {
     for (rest, warning) in [
         ("hours: 8-20", "no `timezone`"),
         ("holidays: [Dec 25]", "`holidays` has no effect"),
+        ("holidays: [Dec 25]\nmodules: {campaigns: {quiet_hours: 21-23}}", "`holidays` has no effect"),
         ("prefer_open: true", "`prefer_open` has no effect"),
     ] {
         assert_says(&accepted(&format!("network: n\n{rest}")).warnings.concat(), warning);

@@ -231,6 +231,11 @@ impl Atlas {
         declared.chain(ready).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// Whether a guest may reach one of a room's agents.
+    pub fn is_open_to_guests(&self, ix: RoomIx, agent: &str) -> bool {
+        self.agent(ix, agent).is_some_and(|found| agent == DEFAULT_AGENT || found.public)
+    }
+
     /// A room's live agents, by name, each from the nearest level that declares it.
     pub fn live_agents(&self, ix: RoomIx) -> BTreeMap<&str, &Arc<LiveAgent>> {
         let mut agents = BTreeMap::new();

@@ -119,7 +119,7 @@ impl Worker<'_> {
             let viewer = scene.viewer.as_ref().ok_or_else(|| Fault::Denied(Refusal::KeyRevoked.to_string()))?;
             let view = self.context.replica.view();
             // The customer reads the answer, and is the one for whom anything is made.
-            let customer = self.visited()?.map(|owner| viewer.confined(&view, owner)).transpose()?.flatten();
+            let customer = self.visited()?.map(|it| viewer.as_owner_of(&view, &it)).transpose()?.flatten();
             let owner = customer.as_ref().map_or_else(|| self.origin.owner.clone(), Viewer::owner);
             let party = Party::new(view, &scene.layout, customer.as_ref().unwrap_or(viewer));
             let party = Party { owner, agent: Some(&scene.agent_name), ..party };

@@ -13,6 +13,8 @@ use crate::Layout;
 /// many fixes. Jitter that drifts does that too, so it must also be two margins from where it last crossed.
 const SETTLED_MS: u64 = 30_000;
 const SETTLED_FIXES: u32 = 20;
+/// After this long it crosses even so, or someone who steps back into a small room would never be found there.
+const STAYED_MS: u64 = 300_000;
 
 /// Who is in a room.
 #[derive(Default)]
@@ -101,8 +103,8 @@ impl Rooms {
         let mut drift = known.unwrap_or(Drift { to: number, since: at, begins: at, fixes: 0 });
         drift.fixes = drift.fixes.saturating_add(u32::from(why == Leaving::Moved));
         let is_near = |other: Point| other.distance_m(point) < 2.0 * layout.network().presence.margin_m;
-        let is_settled =
-            drift.fixes >= SETTLED_FIXES && at.0 - drift.since.0 >= SETTLED_MS && !entity.crossed.is_some_and(is_near);
+        let wait_ms = if entity.crossed.is_some_and(is_near) { STAYED_MS } else { SETTLED_MS };
+        let is_settled = drift.fixes >= SETTLED_FIXES && at.0 - drift.since.0 >= wait_ms;
         // With a street between two rooms, the very edge of each is clear of the other.
         let is_back = entity.cleared.iter().any(|&(room, there)| room == number && is_near(there));
         if has_lost_room || is_overtaken || is_settled {

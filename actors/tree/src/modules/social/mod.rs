@@ -6,7 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use wardroom_raft::random;
 use wardroom_space::modules::Module as _;
 use wardroom_space::modules::social::{Guests, Social};
-use wardroom_space::{DEFAULT_AGENT, LOBBY, Level, RoomIx};
+use wardroom_space::{LOBBY, Level, RoomIx};
 use wardroom_state::modules::social::{Change, Post, PostId, Standing};
 use wardroom_state::{Brief, NewTask, Origin, Role, RoomId, RunId, StoreError};
 use wardroom_telemetry::Trace;
@@ -86,7 +86,7 @@ pub fn find<'a>(party: &Party<'a>, id: &str) -> Result<(Post, Feed<'a>), ModuleE
 fn wakes(party: &Party<'_>, feed: &Feed<'_>, post: &Post) -> Result<Option<Box<NewTask>>, StoreError> {
     let agent = feed.settings.wake.as_ref().filter(|agent| party.layout.atlas().agent(feed.room, agent).is_some());
     let Some((agent, stamp)) = agent.zip(post.stamp.as_ref()).filter(|_| post.agent.is_none()) else { return Ok(None) };
-    let is_open = agent == DEFAULT_AGENT || party.layout.atlas().agent(feed.room, agent).is_some_and(|it| it.public);
+    let is_open = party.layout.atlas().is_open_to_guests(feed.room, agent);
     let is_guests = party.view.standing(stamp.key)?.is_some_and(|grant| grant.role == Role::Guest);
     if (is_guests && !is_open) || !person_may_enter(&party.view, party.layout, &stamp.owner, stamp.key, feed.room)? {
         return Ok(None);

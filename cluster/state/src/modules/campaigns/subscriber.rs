@@ -39,7 +39,7 @@ pub struct Subscriber {
     pub rooms: Vec<Membership>,
     /// When they opted out of everything, unless they have come back to some room since.
     pub opted_out: Option<Time>,
-    /// The rooms and communities that they have opted out of, subscribed there or not, the oldest first.
+    /// The latest rooms and communities that they have opted out of, or the whole, subscribed there or not, the oldest first.
     pub refused: Vec<PlaceNumber>,
     /// When they were sent their latest messages, oldest first.
     pub sent: Vec<Time>,
@@ -132,7 +132,8 @@ impl Tx<'_> {
         self.live_room(stamp.room)?;
         let mut it = self.subscriber(network, &stamp.owner)?.unwrap_or_else(|| Subscriber::new(&stamp.owner));
         let has_left = it.rooms.iter().any(|known| known.room == room && known.left.is_some())
-            || (!it.wants(room) && it.refused.iter().any(|&place| place == room || place == community));
+            || (!it.wants(room)
+                && it.refused.iter().any(|place| [room, community, PlaceNumber::WHOLE].contains(place)));
         // So that loading a list of customers again cannot undo what one of them asked for.
         if (it.opted_out.take().is_some() || has_left) && !rejoins {
             let detail = "this person has opted out; if they have asked to come back, say so with `rejoin`".into();
@@ -180,7 +181,8 @@ impl Tx<'_> {
         {
             known.left = known.left.or(now);
         }
-        it.refused.extend(from.as_ref().map(|from| from.place).filter(|place| !old.refused.contains(place)));
+        let place = from.as_ref().map_or(PlaceNumber::WHOLE, |from| from.place);
+        it.refused.extend(Some(place).filter(|place| !old.refused.contains(place)));
         it.refused.drain(..it.refused.len().saturating_sub(ROOMS_MAX));
         if it != old {
             self.keep_subscriber(network, &it);

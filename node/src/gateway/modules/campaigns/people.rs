@@ -61,7 +61,7 @@ struct SubscriberInfo {
     whose: Whose,
     /// The rooms that they hear from, of those that the caller may enter.
     rooms: Vec<String>,
-    /// The rooms that they have opted out of.
+    /// The rooms and communities that they have opted out of.
     left: Vec<String>,
     /// That of their latest subscription there that has one.
     #[schemars(with = "Option<Location>")]
@@ -97,14 +97,28 @@ fn describe(party: &Party<'_>, level: Level, it: Subscriber) -> Option<Subscribe
         let rooms = shown.clone().filter(|(_, own)| own.left.is_some() == has_left);
         rooms.map(|(room, _)| layout.atlas().path(room)).collect()
     };
+    let refused =
+        it.refused.iter().filter(|&&place| it.rooms.iter().all(|own| own.room != place)).filter_map(|&place| {
+            let is_covered = |&community: &_| {
+                [party.viewer.grant.scope, layout.level_scope(level)]
+                    .iter()
+                    .all(|it| it.covers(layout.community_scope(community)))
+            };
+            let room = layout.find_room(place).filter(is_shown).map(Level::Room);
+            room.or_else(|| layout.find_community(place).filter(is_covered).map(Level::Community))
+        });
+    let mut left: Vec<_> = paths(true);
+    left.extend(refused.map(|place| layout.network().path_of(place)));
     let is_theirs = it.owner == party.owner || (level == Level::Network && party.viewer.administers(layout.id()));
-    (shown.clone().next().is_some() || (it.opted_out.is_some() && is_theirs)).then(|| SubscriberInfo {
-        whose: (&it.owner).into(),
-        rooms: paths(false),
-        left: paths(true),
-        location: shown.clone().rev().find_map(|(_, own)| own.location),
-        entity: shown.clone().rev().find_map(|(_, own)| own.entity.clone()),
-        opted_out_at: it.opted_out.map(timestamp),
+    (shown.clone().next().is_some() || !left.is_empty() || (it.opted_out.is_some() && is_theirs)).then(|| {
+        SubscriberInfo {
+            whose: (&it.owner).into(),
+            rooms: paths(false),
+            left,
+            location: shown.clone().rev().find_map(|(_, own)| own.location),
+            entity: shown.clone().rev().find_map(|(_, own)| own.entity.clone()),
+            opted_out_at: it.opted_out.map(timestamp),
+        }
     })
 }
 
