@@ -47,7 +47,7 @@ function counts({ counts, channel, state }) {
 }
 
 /** @param {Api.Campaign} it @param {() => void} changed @param {AbortSignal} signal */
-function decisions({ id, title, state }, changed, signal) {
+function decisions({ id, title, state, delivering }, changed, signal) {
   /** @param {string} action */
   const decide = (action) => post(`v1/campaigns/${id}/${action}`, {}).then(changed);
   function approve() {
@@ -65,7 +65,7 @@ function decisions({ id, title, state }, changed, signal) {
   }
   return [
     state === "waiting" && button(t("campaigns.approve"), approve, "small primary"),
-    (state === "waiting" || state === "active") && button(t("campaigns.cancel"), cancel, "small"),
+    (state === "waiting" || state === "active" || delivering) && button(t("campaigns.cancel"), cancel, "small"),
   ];
 }
 
