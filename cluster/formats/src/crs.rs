@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use geo::Coord;
 use proj4rs::Proj;
@@ -28,10 +29,15 @@ const DEGREE_CODES: [u16; 20] = [
 ];
 /// The names that Web Mercator had before it had its code.
 const MERCATOR_CODES: [u32; 3] = [900_913, 102_100, 102_113];
+/// Its names in a `.prj`, whose terms may otherwise be those of the true Mercator, which is up to 43 km from it.
+const MERCATOR_NAMES: [&str; 5] =
+    ["pseudomercator", "webmercator", "googlemaps", "popularvisuali", "sphericalmercator"];
+/// EPSG's codes of the datums that have a system in degrees, whose code is 2,000 less.
+const DATUM_CODES: RangeInclusive<u16> = 6120..=6999;
 /// Krovak's systems that count south and west, which their definitions do not say.
 const SOUTH_WEST_CODES: [u16; 4] = [2065, 5224, 5513, 8352];
 /// Esri's `.prj` files name a datum and leave out its shift. These are the names, with the EPSG system that has it.
-const DATUMS: [(&str, u16); 32] = [
+const DATUMS: [(&str, u16); 34] = [
     ("OSGB_1936", 4277),
     ("TM65", 4299),
     ("TM75", 4300),
@@ -52,7 +58,9 @@ const DATUMS: [(&str, u16); 32] = [
     ("RT_1990", 4124),
     ("KKJ", 4123),
     ("GGRS_1987", 4121),
+    ("Greek_Geodetic_Reference_System_1987", 4121),
     ("Israel", 4141),
+    ("Israel_1993", 4141),
     ("Pulkovo_1942", 4284),
     ("Beijing_1954", 4214),
     ("Hong_Kong_1980", 4611),
@@ -121,12 +129,18 @@ impl Crs {
         if bytes.len() > PRJ_MAX_BYTES || nesting(&text) > PRJ_DEPTH_MAX {
             return Err(unreadable());
         }
-        let name = quoted(text.split('"').nth(1).ok_or_else(unreadable)?);
+        let title = text.split('"').nth(1).ok_or_else(unreadable)?;
+        let (name, letters) = (quoted(title), title.to_lowercase().replace([' ', '_', '-'], ""));
+        if MERCATOR_NAMES.iter().any(|it| letters.contains(it)) || text.contains("+a=6378137 +b=6378137") {
+            return Crs::named("3857");
+        }
         let mut definition = proj4wkt::wkt_to_projstring(text.split(",VERTCS[").next().unwrap_or_default().trim())
             .map_err(|_| unknown(&name))?;
-        let datum = text.split_once("DATUM[").and_then(|(_, rest)| rest.split('"').nth(1)).unwrap_or_default();
-        let known = DATUMS.iter().find(|(it, _)| it.eq_ignore_ascii_case(datum.trim_start_matches("D_")));
-        let shift = known.filter(|_| !text.contains("TOWGS84")).and_then(|&(_, code)| shift_of(code));
+        let shift = system_of_datum(&text).filter(|_| !text.contains("TOWGS84")).and_then(shift_of);
+        let shift = shift.filter(|it| it.starts_with("+towgs84="));
+        if shift.is_some_and(|it| !is_trusted(it)) {
+            return Err(unshifted(&name));
+        }
         if let Some(shift) = shift {
             let others = definition.split(' ').filter(|term| !term.starts_with("+towgs84="));
             definition = others.chain([shift]).collect::<Vec<_>>().join(" ");
@@ -204,6 +218,15 @@ impl Crs {
             _ => Err(format!("{:?},{:?} is not a place in {}", at.x, at.y, self.name)),
         }
     }
+}
+
+/// The system in degrees that has a `.prj`'s datum, going by that datum's name or else its code.
+fn system_of_datum(prj: &str) -> Option<u16> {
+    let datum = prj.split_once("DATUM[")?.1.split("PRIMEM").next()?;
+    let name = datum.split('"').nth(1)?.trim_start_matches("D_").replace(' ', "_");
+    let code =
+        || datum.rsplit_once("AUTHORITY[")?.1.split('"').nth(3)?.parse().ok().filter(|it| DATUM_CODES.contains(it));
+    DATUMS.iter().find(|it| it.0.eq_ignore_ascii_case(&name)).map(|it| it.1).or_else(|| Some(code()? - 2000))
 }
 
 fn shift_in(definition: &str) -> Option<&str> {

@@ -6,8 +6,8 @@ use crate::Crs;
 /// PROJ may pick another of a datum's published shifts, and those differ by several metres.
 const OFF_MAX_M: f64 = 15.0;
 
-/// For each line of a table, its code and how far off its place comes out, by that code and by its `.prj`.
-fn errors_m(table: &str) -> impl Iterator<Item = (&str, [Result<f64, String>; 2])> {
+/// For each line of a table, its code and how far off its place comes out, by that code and by each form of its `.prj`.
+fn errors_m(table: &str) -> impl Iterator<Item = (&str, [Result<f64, String>; 3])> {
     table.lines().map(|line| {
         let cells: Vec<_> = line.split('\t').collect();
         let [lon, lat, x, y] = [1, 2, 3, 4].map(|at| cells[at].parse().unwrap());
@@ -15,7 +15,8 @@ fn errors_m(table: &str) -> impl Iterator<Item = (&str, [Result<f64, String>; 2]
             let found = crs.to_degrees(vec![vec![Coord { x, y }]])?[0][0];
             Ok(Haversine.distance(found.into(), Point::new(lon, lat)))
         };
-        (cells[0], [Crs::named(cells[0]), Crs::from_prj(cells[5].as_bytes())].map(|crs| crs.and_then(off)))
+        let [esri, gdal] = [5, 6].map(|at| Crs::from_prj(cells[at].as_bytes()));
+        (cells[0], [Crs::named(cells[0]), esri, gdal].map(|crs| crs.and_then(off)))
     })
 }
 
@@ -32,7 +33,7 @@ fn common_systems_agree_with_proj_by_code_and_by_prj() {
 fn other_systems_are_near_or_refused() {
     let table = std::fs::read_to_string(std::env::var("WARDROOM_TEST_SYSTEMS").unwrap()).unwrap();
     let all: Vec<_> = errors_m(&table).collect();
-    for (way, by) in ["code", ".prj"].into_iter().enumerate() {
+    for (way, by) in ["code", "Esri's .prj", "GDAL's .prj"].into_iter().enumerate() {
         let read: Vec<_> =
             all.iter().filter_map(|(code, offs)| Some((code, offs[way].clone().ok()?.round()))).collect();
         let far: Vec<_> = read.iter().filter(|(_, metres)| *metres > OFF_MAX_M).collect();
