@@ -183,7 +183,11 @@ impl Writer {
                 let span = |key| cell.and_then(|it| it.attr(key)?.parse().ok()).unwrap_or(1_usize).max(1);
                 let (start, end) = (texts.len(), texts.len() + span("colspan").min(SPAN_MAX));
                 texts.push(cell.map(|cell| self.flat(cell)).unwrap_or_default());
-                texts.resize(end, if is_header { texts[start].clone() } else { String::new() });
+                // What starts a row and spans it is a heading or a label, and not a value of each column.
+                texts.resize(
+                    end,
+                    if is_header || (header_rows > 0 && start > 0) { texts[start].clone() } else { String::new() },
+                );
                 reach.resize(reach.len().max(end), 0);
                 reach[start..end].fill(span("rowspan") - 1);
             }

@@ -188,7 +188,9 @@ impl<'a> Writer<'a> {
                     text.insert_str(0, texts.last().and_then(|above| above.get(cells.len())).map_or("", |it| it));
                 }
                 let end = cells.len() + cell.number(&["tcPr", "gridSpan"]).unwrap_or(1).clamp(1, SPAN_MAX);
-                let beside = if texts.len() < header_rows { text.clone() } else { String::new() };
+                // What starts a row and spans it is a heading or a label, and not a value of each column.
+                let is_repeated = texts.len() < header_rows || (header_rows > 0 && !cells.is_empty());
+                let beside = if is_repeated { text.clone() } else { String::new() };
                 bytes += text.len() + (beside.len() + 1) * (end - cells.len());
                 if bytes > 2 * DOCUMENT_MAX_BYTES {
                     return self.out.overflow();

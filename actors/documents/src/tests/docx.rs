@@ -95,6 +95,8 @@ fn a_cell_stays_with_its_column() {
         [["A", "B", "C"], ["1", "2", "3"]].map(|it| format!("<w:tr>{}</w:tr>", it.map(|it| cell("", it)).concat()));
     let look = "<w:tblPr><w:tblStyle w:val='Banded'/><w:tblLook w:val='04A0'/></w:tblPr>";
     assert_eq!(text("a.docx", docx(&format!("<w:tbl>{look}{}</w:tbl>", rows.concat()))), "A: 1\nB: 2\nC: 3\n");
+    let spanned = row("", [cell("", "1"), cell("<w:gridSpan w:val='2'/>", "2")]);
+    assert_eq!(text("a.docx", docx(&format!("<w:tbl>{look}{}{spanned}</w:tbl>", rows[0]))), "A: 1\nB: 2\nC: 2\n");
 }
 
 #[test]

@@ -47,3 +47,9 @@ fn deep_nesting_and_vast_merges_are_bounded() {
     let table = format!("<table><tr><td rowspan=999>{}<td>a{}", "x".repeat(1 << 20), "<tr><td>b".repeat(500));
     refused("a.html", table, "longer than 16 MiB");
 }
+
+#[test]
+fn a_value_that_spans_columns_stands_under_each() {
+    let table = "<table><tr><th>Branch<th>Mon<th>Tue<tr><td colspan=3>North<tr><td>Quay<td colspan=2>9-17</table>";
+    assert_eq!(text("a.html", table), "Branch: North\n\nBranch: Quay\nMon: 9-17\nTue: 9-17\n");
+}
