@@ -90,8 +90,9 @@ impl Backup {
         }
         let file = File::open(&self.file).with_context(|| format!("cannot read {shown}"))?;
         wardroom_raft::backup_info(file)
-            .ok()
-            .with_context(|| format!("{shown} exists and is not a backup; name another file"))
+            .map_err(|cause| {
+                anyhow::anyhow!("{shown} is not a backup that this can replace ({cause}); name another file")
+            })
             .map(Some)
     }
 }
