@@ -350,3 +350,13 @@ async fn a_workflow_whose_effect_may_still_stand_does_not_start_over() {
         assert_eq!((node.model.ran().len(), column(&node, "tokens")), (3, json!([15])));
     }
 }
+
+#[tokio::test]
+async fn a_cell_that_a_spreadsheet_has_spoilt_makes_its_row_bad() {
+    let node = Node::start().await;
+    write(&node, "in", "goal,user\nHello,4.47911E+11\n#REF!,ann\n#### A heading,12E3\n");
+    batch(&node, &[]).await;
+    assert_eq!(made(&node).await, ["#### A heading"]);
+    let written = read(&node, "out.jsonl");
+    assert!(written.contains("a spreadsheet has rounded") && written.contains("sign of an error"), "{written}");
+}

@@ -11,6 +11,7 @@ mod gpx;
 mod kml;
 mod layer;
 mod rings;
+mod shown;
 mod shp;
 #[cfg(test)]
 mod tests;

@@ -17,6 +17,17 @@ fn a_sheets_cells_are_as_they_were_entered() {
 }
 
 #[test]
+fn a_format_counts_where_it_carries_meaning_and_a_formula_needs_its_result() {
+    let book = fixture("dressed.xlsx").unwrap();
+    let cells = read_workbook(&book, Some("Shown")).unwrap().remove(0).1;
+    assert_eq!(
+        Vec::from_iter(cells.iter().map(|cell| &*cell.text)),
+        ["0117 496 0101", "00000-2134", "S007", "S12345", "15%", "7.5%", "Dec 25", "2026-12-25", "500", "1500"]
+    );
+    refused(read_workbook(&book, Some("Unsaved")), "row 2, column 2 has no saved result");
+}
+
+#[test]
 fn of_several_sheets_one_must_be_named() {
     let book = fixture("sites.xlsx").unwrap();
     refused(read_workbook(&book, None), "2 sheets; name one as `layer`: `Shops`, `Planned`");

@@ -195,6 +195,11 @@ impl<'a> Field<'a> {
         if items.len() > ITEMS_MAX {
             return self.refuse(format_args!("has over {ITEMS_MAX} items")).unwrap_or_default();
         }
+        let joined = items.iter().filter(|it| it.node.is_bare).filter_map(|it| Some((it.line, it.node.text()?)));
+        for (line, text) in joined.filter(|(_, text)| text.contains(['，', '、'])) {
+            self.reader
+                .warn(line, format!("{} is one item; part a list with `,`, or put quotes round it", quote(&text)));
+        }
         let mut seen = HashSet::new();
         items.iter().filter_map(read).filter(|item| seen.insert(item.clone())).collect()
     }

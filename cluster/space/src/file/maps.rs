@@ -310,7 +310,22 @@ fn read_circle(field: &Field) -> Option<Area> {
     let centre = read_lon_lat(&mut keys, field);
     let radius = keys.require("radius_m", "it is the circle's radius in metres");
     keys.finish();
-    Area::circle(centre?, radius?.number_in(RADIUS_MIN_M..=RADIUS_MAX_M)?)
+    Area::circle(centre?, read_radius(&radius?)?)
+}
+
+pub(super) fn read_radius(field: &Field) -> Option<f64> {
+    let metres = field.number_in(RADIUS_MIN_M..=RADIUS_MAX_M)?;
+    let text = field.node.text().unwrap_or_default();
+    if let Some((whole, decimals)) = text.split_once('.')
+        && (1.0..1000.0).contains(&metres)
+        && decimals.len() == 3
+        && decimals.ends_with('0')
+    {
+        field
+            .reader
+            .warn(field.line, format!("the radius {text} is {metres} m; for thousands, write {whole}{decimals}"));
+    }
+    Some(metres)
 }
 
 pub(super) fn read_site(field: &Field) -> Option<Point> {

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::fields::Field;
-use super::maps::Map;
+use super::maps::{Map, read_radius};
 use super::problems::quote;
 use super::table::Table;
 use super::template::Scope;
@@ -59,6 +59,16 @@ impl<'a> Sites<'a> {
                 let advice = "if they are degrees, name them as `lon` and `lat`";
                 each.reader.warn(each.line, format!("`{x}` and `{y}` of {} make no areas; {advice}", map.name));
             }
+            let is_alike = |name: &&String| {
+                let name = name.to_lowercase();
+                // Of a pair, the latitude is the surer sign: a `Long name` is no place.
+                let word = name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+                LAT_COLUMNS.contains(&word) || LON_COLUMNS.contains(&&*name) || word == "longitude"
+            };
+            if let Some(column) = map.table.iter().flat_map(|table| &table.sheet.header).find(is_alike) {
+                let advice = "name the two columns as `lon` and `lat`";
+                each.reader.warn(each.line, format!("{} of {} makes no areas; {advice}", quote(column), map.name));
+            }
             return Some(None);
         }
         let column = |field: Option<Field>, names: &[&'static str]| {
@@ -76,7 +86,7 @@ impl<'a> Sites<'a> {
         let radius = match radius.node.text() {
             Some(text) if text.contains("{{") => Radius::Template(radius),
             Some(text) if parse_number(&text).is_none() => Radius::Column(column(Some(radius), &[])?),
-            _ => Radius::Fixed(radius.number_in(RADIUS_MIN_M..=RADIUS_MAX_M)?),
+            _ => Radius::Fixed(read_radius(&radius)?),
         };
         let (lon, lat) = (lon?, lat?);
         if lon.eq_ignore_ascii_case(&lat) {

@@ -8,7 +8,7 @@ use super::{Row, degrees, is_named};
 /// A comma is the likeliest to stand in a cell by chance, so it comes first, where it loses a tie.
 const SEPARATORS: [u8; 4] = *b",|;\t";
 /// How many rows are looked at. No title is this long.
-const SAMPLE_ROWS: usize = 50;
+pub(super) const SAMPLE_ROWS: usize = 50;
 
 /// The separator that Excel's `sep=` line names, and the text after that line.
 pub(super) fn named_separator(text: &str) -> (Option<u8>, &str) {

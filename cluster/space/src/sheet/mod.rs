@@ -21,8 +21,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use wardroom_formats::Cell;
 
-pub(crate) use self::number::damage;
-pub use self::number::degrees;
+pub use self::number::{damage, degrees};
 use self::split::Records;
 pub use self::text::{Encoding, Text};
 
@@ -116,14 +115,20 @@ impl Sheet {
         let decimal_mark = number::decimal_mark(texts(false), None);
         let stored_numbers = texts(true).filter(|text| number::quantity(text, None).is_err()).cloned().collect();
         let width = rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
-        let rows = rows.into_iter().map(|(line, mut cells)| {
-            cells.resize(width, Cell::default());
-            Row { line, cells: cells.into_iter().map(|cell| cell.text).collect(), fault: None }
-        });
-        let rows: Vec<Row> = rows.filter(|row| row.filled() > 0).collect();
-        let header_line = rows[header::among(&rows, expected).ok_or("its sheet is empty")?.0].line;
+        // A title or a heading that is merged across columns stands once, and only data is repeated.
+        let row = |(line, cells): &(usize, Vec<Cell>), repeats_below: usize| {
+            let text = |cell: &Cell| match cell.merged_from {
+                Some(from) if from <= repeats_below => String::new(),
+                _ => cell.text.clone(),
+            };
+            let cells = cells.iter().map(text).chain(std::iter::repeat(String::new())).take(width).collect();
+            Some(Row { line: *line, cells, fault: None }).filter(|row| row.filled() > 0)
+        };
+        let first: Vec<_> = rows.iter().filter_map(|it| row(it, usize::MAX)).take(header::SAMPLE_ROWS).collect();
+        let header_line = first[header::among(&first, expected).ok_or("its sheet is empty")?.0].line;
+        let rows = rows.into_iter().filter_map(|it| row(&it, header_line));
         let dialect = Dialect { encoding: Encoding::Utf8, separator: None, names_separator: false, crlf: false };
-        let sheet = Sheet::of_records(rows.into_iter().map(|row| (row, "")), header_line, dialect, Vec::new())?;
+        let sheet = Sheet::of_records(rows.map(|row| (row, "")), header_line, dialect, Vec::new())?;
         Ok(Sheet { decimal_mark, stored_numbers, ..sheet })
     }
 

@@ -47,12 +47,12 @@ pub fn degrees(cell: &str) -> Result<f64, String> {
 }
 
 /// What a spreadsheet has done to a cell, if it has lost what was entered. It follows the cell in a sentence.
-pub(crate) fn damage(cell: &str) -> Option<&'static str> {
+pub fn damage(cell: &str) -> Option<&'static str> {
     const ERRORS: [&str; 8] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"];
     if is_rounded(cell) {
         Some("looks like a long number that a spreadsheet has rounded; format the column as text, and enter it again")
     } else {
-        (ERRORS.contains(&cell) || cell.starts_with("####"))
+        (ERRORS.contains(&cell) || (cell.len() >= 4 && cell.bytes().all(|byte| byte == b'#')))
             .then_some("is a spreadsheet's sign of an error; mend the cell")
     }
 }

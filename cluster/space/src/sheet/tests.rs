@@ -168,7 +168,7 @@ proptest! {
 #[test]
 fn a_workbooks_text_is_not_taken_to_be_written_as_its_numbers_are() {
     let sheet = |typed: &str| {
-        let cell = |text: &str, is_number| vec![Cell { text: text.into(), is_number }];
+        let cell = |text: &str, is_number| vec![Cell { text: text.into(), is_number, merged_from: None }];
         let rows =
             [cell("reach", false), cell("1.125", true), cell("40.5", true), cell("3.000", false), cell(typed, false)];
         Sheet::of_cells((1..).zip(rows).collect(), &["reach"]).unwrap()

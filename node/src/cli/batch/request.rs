@@ -103,7 +103,10 @@ impl<'a> Requests<'a> {
         }
         for name in ["goal", "room", "network", "agent", "user"] {
             match given.get(name) {
-                Some(Value::String(text)) => body[name] = text.trim().into(),
+                Some(Value::String(text)) => {
+                    self.input.sheet.as_ref().map_or(Ok(()), |_| check_whole(name, text.trim()))?;
+                    body[name] = text.trim().into();
+                }
                 Some(Value::Number(number)) => body[name] = number.to_string().into(),
                 Some(_) => return Err(format!("its `{name}` is not text")),
                 None => {}
@@ -138,7 +141,12 @@ impl<'a> Requests<'a> {
 fn field(workflow: &Workflow, sheet: &Sheet, column: &str, cell: &str) -> Result<Option<(String, Value)>, String> {
     let name = workflow.property(column);
     let value = workflow.convert(name, cell.trim(), sheet).map_err(|fault| format!("{column}: {fault}"))?;
+    value.as_ref().and_then(Value::as_str).map_or(Ok(()), |text| check_whole(column, text))?;
     Ok(value.map(|value| (name.to_owned(), value)))
+}
+
+fn check_whole(column: &str, cell: &str) -> Result<(), String> {
+    sheet::damage(cell).map_or(Ok(()), |damage| Err(format!("{column}: `{cell}` {damage}")))
 }
 
 /// Each column becomes one key of the input, so it needs a name of its own.

@@ -122,6 +122,16 @@ fn a_workbook_gives_sites() {
 }
 
 #[test]
+fn a_merged_cell_counts_for_each_row_and_column_that_it_covers() {
+    let entry = "each: {file: dressed.xlsx, layer: Merged, where: {region: North}}, context: '{{ saturday }}'";
+    let network = accepted_with(&format!("network: n\ncommunities: [{{{entry}}}]"), &ALL).network.to_json();
+    assert_eq!(
+        network["communities"],
+        serde_json::json!([{"id": "a", "context": "9-12"}, {"id": "b", "context": "8-18"}])
+    );
+}
+
+#[test]
 fn what_cannot_be_read_says_why() {
     for (keys, part) in [
         ("file: feet.dbf", "name the shapefile's .shp"),

@@ -162,3 +162,16 @@ fn one_place_may_take_over_an_old_id() {
         assert_says(&refused(&format!("network: n\n{rest}")), cause);
     }
 }
+
+#[test]
+fn what_is_read_otherwise_than_it_was_probably_meant_draws_a_warning() {
+    let warnings = |entry: &str, table: &str| read(entry, table).warnings.join("\n");
+    for header in ["Longtitude,Latitude", "Longitude (E),Latitude (N)", "lon,Lattitude"] {
+        assert_says(&warnings("each: {file: s.csv}", &format!("id,{header}\na,10,50")), "makes no areas");
+    }
+    assert_eq!(warnings("each: {file: s.csv}", "id,Long name\na,Pier"), "");
+    assert_says(&warnings(&EACH.replace("3000", "3.000"), &format!("{HEAD}a,A,10,50")), "write 3000");
+    assert_says(&warnings("{id: a, area: {circle: {lon: 1, lat: 1, radius_m: 2.500}}}", ""), "is 2.5 m");
+    assert_says(&warnings("{id: a, rooms: [{id: r, topics: [退款，退货]}]}", ""), "is one item");
+    assert_eq!(warnings("{id: a, rooms: [{id: r, topics: ['退款，退货']}]}", ""), "");
+}
