@@ -137,7 +137,7 @@ impl Crs {
         let mut definition = proj4wkt::wkt_to_projstring(text.split(",VERTCS[").next().unwrap_or_default().trim())
             .map_err(|_| unknown(&name))?;
         let shift = system_of_datum(&text).filter(|_| !text.contains("TOWGS84")).and_then(shift_of);
-        let shift = shift.filter(|it| it.starts_with("+towgs84="));
+        let shift = shift.filter(|it| !matches!(*it, "+datum=WGS84" | "+datum=NAD83"));
         if shift.is_some_and(|it| !is_trusted(it)) {
             return Err(unshifted(&name));
         }

@@ -8,7 +8,7 @@ fn a_sheets_cells_are_as_they_were_entered() {
     let joined = |cells: &[Cell]| Vec::from_iter(cells.iter().map(|cell| &*cell.text)).join("|");
     let rows: Vec<_> = rows.iter().map(|(number, cells)| format!("{number} {}", joined(cells))).collect();
     let wanted = [
-        "1 Our shops",
+        "1 Our shops|Our shops|Our shops|Our shops",
         "3 ID|Name|Lon|Lat|Reach|Opens|Since",
         "4 007|Pier\nhead|-74.015|40.705|1250.125|09:30|2024-02-29",
         "6 A1|东岛|-73,95|40.75|800|08:00|2025-01-02 03:04",

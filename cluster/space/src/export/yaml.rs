@@ -129,7 +129,7 @@ fn can_be_bare(text: &str, in_brackets: bool) -> bool {
     let has_syntax = text.ends_with(|c: char| c.is_whitespace() || c == ':')
         || text.contains(": ")
         || text.contains(" #")
-        || (in_brackets && text.contains([',', '[', ']', '{', '}', ':', '?']));
+        || (in_brackets && text.contains([',', '，', '、', '[', ']', '{', '}', ':', '?']));
     text.starts_with(char::is_alphabetic)
         && text.chars().all(is_printable)
         && !has_syntax
