@@ -117,7 +117,7 @@ impl Context {
 pub struct Tree {
     pub(crate) root: ActorRef<Mail>,
     pub(crate) context: Arc<Context>,
-    janitor: JoinHandle<()>,
+    pub(crate) janitor: JoinHandle<()>,
 }
 
 impl Tree {

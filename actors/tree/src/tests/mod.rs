@@ -149,6 +149,13 @@ impl Node {
     /// Kills every actor where it stands, and starts a new tree on the same state.
     async fn crash(&mut self) {
         self.tree.root.kill_and_wait(None).await.unwrap();
+        // Stages are not actors. One that outlived its tree would claim its network back from the next.
+        self.tree.janitor.abort();
+        while !self.tree.janitor.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        self.tree.context.stages.kill();
+        self.tree.context.stages.finish().await;
         self.tree = plant(&self.replica, &self.folder, &self.script, self.tree.context.limits.clone()).await;
     }
 
